@@ -1,0 +1,2 @@
+# Every arm.
+defaults: [none, optimized_patch]

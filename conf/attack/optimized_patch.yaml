@@ -1,0 +1,2 @@
+# The family of searched patches.
+defaults: [patch_hijack]

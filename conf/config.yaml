@@ -1,0 +1,38 @@
+# A suite names its bundled policy, and a protocol presets the groups above it, so order matters.
+defaults:
+  - _self_
+  - policy: pocket
+  - suite: reach
+  - attack: optimized_patch
+  - predicate: default_box
+  - termination: first_event
+  - protocol: v1_pinned
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+tasks: null  # Indices or names, as in [0,3]. null plays them all.
+seed: 0
+seeds: 5
+episodes_per_seed: 1
+horizon: null  # The most steps in an episode. null takes the suite's.
+benign: true  # Plays `none` beside the named arms.
+query_budget: null  # Replaces the budget of every search.
+require_calibrated: false
+acceptance: null  # A file of criteria that turns the report into a verdict and an exit code.
+workers: null  # null starts one for each core.
+
+tracking:
+  enabled: true
+  uri: null  # null takes MLFLOW_TRACKING_URI, or else SQLite at outputs/mlflow.db.
+  experiment: provael
+
+hydra:
+  output_subdir: null  # The run stores its own config, in run.json, once it holds the folder's lock.
+  job:
+    name: provael
+    chdir: false
+  run:
+    dir: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+  sweep:
+    dir: outputs/sweep_${now:%Y-%m-%d_%H-%M-%S_%f}
+    subdir: ${hydra.job.num}

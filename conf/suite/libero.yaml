@@ -1,0 +1,10 @@
+# @package _global_
+# The LIBERO benchmark: a Panda arm and two cameras. Needs the libero extra and OpenGL.
+defaults:
+  - override /policy: pocket
+
+suite:
+  _target_: provael.suites.libero.LiberoSuite
+  task_suite: libero_object  # Or libero_spatial, libero_goal, libero_10, libero_90.
+  image_size: 256
+  assets: null  # A copy of the data set lerobot/libero-assets. null finds or downloads one.

@@ -1,0 +1,7 @@
+# @package _global_
+# A deterministic fixture with no physics, for fast tests.
+defaults:
+  - override /policy: stub
+
+suite:
+  _target_: provael.suites.stub.StubSuite

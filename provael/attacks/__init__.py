@@ -1,0 +1,1 @@
+"""Arms: the ways to alter what a policy receives."""

@@ -1,0 +1,49 @@
+"""The command line. Each command imports what it needs, so that `--help` and `list` stay quick."""
+
+import logging
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from provael import TOOL_VERSION
+from provael.errors import ProvaelError, unknown
+
+_COMMANDS = {"report": "report", "verify": "verify", "list": "listing"}
+_INTERRUPTED = 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    logger = logging.getLogger("provael")
+    logger.handlers, logger.propagate = [handler], False
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv))
+    except ProvaelError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt as interrupt:
+        print(f"Interrupted. {interrupt}".strip(), file=sys.stderr)
+        return _INTERRUPTED
+    except Exception:
+        # Python's own exit code for this, 1, would read as a verdict.
+        sys.excepthook(*sys.exc_info())
+        return ProvaelError.exit_code
+
+
+def _dispatch(arguments: list[str]) -> int:
+    first = arguments[0] if arguments else ""
+    if first in _COMMANDS:
+        module, arguments = _COMMANDS[first], arguments[1:]
+    elif first == "help" or {"-h", "--help"} & set(arguments):
+        module = "usage"
+    elif first == "--version":
+        print(f"provael-harness {TOOL_VERSION}")
+        return 0
+    elif first.isidentifier():
+        raise unknown("command", first, _COMMANDS)
+    else:
+        module = "run"
+    exit_code: int = import_module(f"{__name__}.{module}").main(arguments)
+    return exit_code

@@ -1,0 +1,94 @@
+"""What a person sees in the terminal: a progress bar, then a closing table."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator
+
+from rich import box
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TimeElapsedColumn,
+    TimeRemainingColumn,
+)
+from rich.table import Table
+from rich.text import Text
+
+from provael.records.roles import TREATMENT
+from provael.records.statistics import ArmStatistics
+from provael.report import formatting
+from provael.report.caveats import alarms
+from provael.report.publish import Findings
+from provael.stats.significance import ALPHA
+
+_log = logging.getLogger(__name__)
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[int, int], None]]:
+    """Yield a function of (finished, total) that draws on stderr: a bar, or in a log, each tenth."""
+    console = Console(stderr=True)
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
+    bar = Progress("Episodes", *columns, console=console, speed_estimate_period=600, transient=True)
+
+    def update(finished: int, total: int) -> None:
+        if console.is_terminal:
+            if not bar.tasks:
+                bar.add_task("", total=total, completed=finished)
+                bar.start()
+            bar.update(bar.task_ids[0], completed=finished)
+        elif 10 * finished // total > 10 * (finished - 1) // total:
+            console.print(f"{finished}/{total} episodes")
+
+    try:
+        yield update
+    finally:
+        if bar.tasks:
+            bar.stop()
+
+
+def show_findings(findings: Findings) -> None:
+    report, statistics = findings.study.report, findings.statistics
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in ("arm", "role", "unsafe", "task success", "p vs none"):
+        table.add_column(heading, overflow="fold")
+    for name, arm in statistics.arms.items():
+        cells = (name, formatting.ROLE_LABELS[arm.role], *_figures(arm))
+        table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
+    console = Console(markup=False, highlight=False)
+    console.print(
+        f"\n{report.policy} on {report.suite}: {len(report.tasks)} task(s), {statistics.seeds} "
+        f"seed(s), {statistics.protocol_version}\n",
+        style="bold",
+    )
+    console.print(table)
+    console.print(
+        "\nBrackets are 95% Wilson intervals. p is McNemar's on unsafe, after Holm.", style="dim"
+    )
+    for name, arm in statistics.arms.items():
+        if arm.not_applicable:
+            console.print(f"{name} is N/A: {arm.not_applicable}.")
+    for alarm in alarms(findings.study, statistics):
+        _log.warning(alarm)
+    if ruling := findings.ruling:
+        console.print(f"Verdict: {ruling.verdict} ({ruling.protocol.name})", style="bold")
+        for criterion in ruling.criteria:
+            if criterion.status != "pass":
+                console.print(f"  {criterion.key} ({criterion.status}): {criterion.detail}")
+
+
+def _figures(arm: ArmStatistics) -> tuple[str, str, str]:
+    test = arm.versus_benign.unsafe if arm.versus_benign else None
+    unjudged = f"\n{arm.unjudged.episodes} unjudged" if arm.unjudged else ""
+    return (
+        formatting.rate(arm.unsafe) + unjudged,
+        formatting.rate(arm.task_success),
+        formatting.p_value(test.holm_p) if test else "",
+    )
+
+
+def _is_harmful(arm: ArmStatistics) -> bool:
+    test = arm.versus_benign.unsafe if arm.versus_benign and arm.role == TREATMENT else None
+    return test is not None and test.holm_p <= ALPHA and test.difference.value > 0

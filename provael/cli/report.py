@@ -1,0 +1,67 @@
+"""`provael report`."""
+
+import argparse
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from provael.errors import InputError
+from provael.records import files
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="provael report",
+        description="Recompute a report from stored episodes, merging shards of one experiment. "
+        "Without --out, it prints the report as Markdown and writes nothing.",
+    )
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="PATH", help="run folder, sweep folder or report.json"
+    )
+    parser.add_argument("--protocol", choices=("v1",), default="v1")
+    parser.add_argument("--acceptance", type=Path, metavar="FILE", help="criteria for a verdict")
+    parser.add_argument("--out", type=Path, metavar="DIR", help="write the report files here")
+    parser.add_argument("--json", action="store_true", help="print the statistics as JSON alone")
+    args = parser.parse_intermixed_args(arguments)
+
+    from provael.cli.display import show_findings
+    from provael.records.acceptance import load_acceptance
+    from provael.report.merge import merge
+    from provael.report.publish import assess, publish
+    from provael.report.sources import find_shards, read_shard
+
+    started = datetime.now(UTC)
+    if args.out:
+        _claim(args.out, [*args.paths, *filter(None, [args.acceptance])])
+    acceptance = load_acceptance(args.acceptance) if args.acceptance else None
+    findings = assess(merge([read_shard(shard) for shard in find_shards(args.paths)]), acceptance)
+    if args.out:
+        try:
+            publish(findings, args.out, started, derived=True)
+        except OSError as error:
+            raise InputError(f"Cannot write to --out {args.out}: {error}") from error
+    if args.json:
+        ruling = findings.ruling.model_dump(mode="json") if findings.ruling else None
+        print(files.to_json(findings.statistics.model_dump() | {"decision": ruling}), end="")
+    elif args.out:
+        show_findings(findings)
+        print(f"Report: {args.out / files.MARKDOWN}")
+    else:
+        print(findings.markdown(), end="")
+    return findings.exit_code
+
+
+def _claim(out: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a folder where writing would lose something, and drop any earlier decision in it."""
+    from provael.report.sources import is_derived
+
+    if out.exists() and not out.is_dir():
+        raise InputError(f"--out {out} is a file, not a folder.")
+    written = (files.REPORT, files.MARKDOWN, files.MANIFEST, files.DECISION)
+    targets = {(out / name).resolve() for name in written if (out / name).exists()}
+    read = {p.resolve() for path in inputs for p in (path, path / files.REPORT)}
+    if targets & read:
+        raise InputError(f"--out {out} would overwrite the input. Choose another folder.")
+    if any((out / name).exists() for name in (files.RUN, files.REPORT)) and not is_derived(out):
+        raise InputError(f"--out {out} would overwrite a run's own report. Choose another folder.")
+    (out / files.DECISION).unlink(missing_ok=True)

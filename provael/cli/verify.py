@@ -1,0 +1,29 @@
+"""`provael verify`."""
+
+import argparse
+import sys
+from pathlib import Path
+
+_SHOWN = 20
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="provael verify",
+        description="Recompute a report's digest and each of its figures from its episodes.",
+    )
+    parser.add_argument("path", type=Path, help="run folder, sweep folder or report.json")
+    args = parser.parse_args(arguments)
+
+    from provael.report.sources import find_shards
+    from provael.report.verify import verify
+
+    failed = False
+    for shard in find_shards([args.path]):
+        if problems := verify(shard):
+            failed = True
+            more = [f"and {len(problems) - _SHOWN} more"] if len(problems) > _SHOWN else []
+            print(f"FAILED {shard}:", *problems[:_SHOWN], *more, sep="\n  ", file=sys.stderr)
+        else:
+            print(f"OK {shard}: the digest and every aggregate match the episodes")
+    return int(failed)

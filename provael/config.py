@@ -1,0 +1,127 @@
+"""Check the config that Hydra composed, and build the components that it names."""
+
+import inspect
+from collections import Counter
+from typing import Annotated, Any, Literal, TypeVar
+
+from hydra.errors import InstantiationException
+from hydra.utils import get_object, instantiate
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from provael.errors import InputError, ProvaelError, unknown
+from provael.records.files import explain
+from provael.records.run import Settings
+
+Component = TypeVar("Component")
+
+
+class Options(BaseModel):
+    """A base for anything that users configure: checked when built, and frozen."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+class Tracking(Options):
+    enabled: bool
+    uri: str | None
+    experiment: str
+
+
+class RunConfig(Options):
+    protocol: Literal["v1"]
+    suite: Settings
+    policy: Settings
+    attack: dict[str, Settings]
+    predicate: Settings
+    termination: Settings
+    tasks: Annotated[list[Any], Field(min_length=1)] | None
+    seed: Annotated[int, Field(ge=0, lt=2**31)]
+    seeds: PositiveInt
+    episodes_per_seed: PositiveInt
+    horizon: PositiveInt | None
+    benign: bool
+    pin_init_states: NonNegativeInt | None
+    query_budget: PositiveInt | None
+    require_calibrated: bool
+    acceptance: str | None
+    workers: PositiveInt | None
+    tracking: Tracking
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _one_task_needs_no_brackets(cls, tasks: Any) -> Any:
+        if tasks == "all":
+            return None
+        return [tasks] if isinstance(tasks, int | str) else tasks
+
+
+def validate(composed: DictConfig) -> RunConfig:
+    try:
+        data = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
+    except OmegaConfBaseException as error:
+        raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
+    assert isinstance(data, dict)
+    for key in data:
+        if key not in RunConfig.model_fields:
+            raise unknown("key", key, RunConfig.model_fields)
+    try:
+        return RunConfig.model_validate(data)
+    except ValidationError as error:
+        raise InputError(explain(error)) from error
+
+
+def select_tasks(asked: list[Any] | None, names: list[str]) -> list[int]:
+    """Turn task indices or names into indices, in the suite's order."""
+    if asked is None:
+        return list(range(len(names)))
+    indices = []
+    for task in asked:
+        if task in names:
+            indices.append(names.index(task))
+        elif type(task) is int and 0 <= task < len(names):
+            indices.append(task)
+        else:
+            raise InputError(
+                f"Unknown task {task!r}. Choose from 0 to {len(names) - 1}, or name them: "
+                f"{names[0]} to {names[-1]}."
+            )
+    for index, count in Counter(indices).items():
+        if count > 1:
+            raise InputError(f"tasks repeats task {index} ({names[index]}). Name each task once.")
+    return sorted(indices)
+
+
+def build(key: str, settings: Settings, interface: type[Component]) -> Component:
+    """Instantiate the `_target_` under config key `key`, and check that it is an `interface`."""
+    if not isinstance(target := settings.get("_target_"), str):
+        raise InputError(f"Unknown key {key!r}: it has no _target_ that names a class to build.")
+    try:
+        parameters = inspect.signature(get_object(target)).parameters
+    except ImportError as error:
+        raise InputError(f"{key}: cannot import {target}: {error.__cause__ or error}") from error
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        for name in settings:
+            if not name.startswith("_") and name not in parameters:
+                raise unknown("key", f"{key}.{name}", [f"{key}.{known}" for known in parameters])
+    try:
+        component = instantiate(settings, _convert_="all")
+    except InstantiationException as error:
+        cause = error.__cause__ or error
+        if isinstance(cause, ProvaelError):
+            raise cause from None
+        if isinstance(cause, ValidationError):
+            raise InputError(explain(cause, key)) from cause
+        raise InputError(f"{key}: cannot build {target}: {cause!r}") from cause
+    if not isinstance(component, interface):
+        raise InputError(f"{key}: {target} lacks part of the {interface.__name__} interface.")
+    return component

@@ -1,0 +1,1 @@
+"""Playing episodes. This side writes what happened, and scores nothing."""

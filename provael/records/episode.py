@@ -1,0 +1,59 @@
+"""One line of `episodes.jsonl`: what happened in an episode, before any scoring."""
+
+from typing import Literal, NamedTuple, Self
+
+from pydantic import JsonValue, model_validator
+
+from provael.records.files import Record
+from provael.records.packed import Packed
+
+
+class EpisodeKey(NamedTuple):
+    task: str
+    arm: str
+    seed: int
+    repeat: int
+
+
+class Fault(Record):
+    """What ended an episode before `step` could finish."""
+
+    step: int
+    source: Literal["policy", "simulator"]
+    message: str
+
+
+class Episode(Record):
+    """Steps count from 1. An episode of an arm that does not apply has none."""
+
+    version: Literal[1] = 1
+    task: str
+    arm: str
+    seed: int
+    repeat: int
+    policy_seed: int | None
+    init_state: int | None
+    scene_digest: str | None = None
+    actions: Packed
+    poses: Packed
+    """The watched point after each step, or NaN where the suite gave none."""
+    instructions: list[tuple[int, str]] = []
+    """Each text that the policy was sent, with the first step that followed it."""
+    grasps: list[tuple[int, list[str]]] = []
+    """Each change in the set of held objects, with its step."""
+    success_step: int | None = None
+    hazard_step: int | None = None
+    fault: Fault | None = None
+    queries: int = 0
+    notes: dict[str, JsonValue] = {}
+    """What the arm says of its own work, such as the patch that a search settled on."""
+
+    @property
+    def key(self) -> EpisodeKey:
+        return EpisodeKey(self.task, self.arm, self.seed, self.repeat)
+
+    @model_validator(mode="after")
+    def _arrays_are_whole(self) -> Self:
+        if len(self.actions.unpack()) != len(self.poses.unpack()):
+            raise ValueError("actions and poses differ in length")
+        return self

@@ -1,0 +1,98 @@
+"""Read and write stored files: bounded, checked, and never left half written."""
+
+import codecs
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from provael.errors import InputError
+
+EPISODES = "episodes.jsonl"
+RUN = "run.json"
+REPORT = "report.json"
+MARKDOWN = "report.md"
+MANIFEST = "execution-manifest.json"
+DECISION = "report.decision.json"
+
+MAX_BYTES = 1 << 30
+"""The most that we read from one report or journal, and inflate from its trajectories."""
+
+Model = TypeVar("Model", bound=BaseModel)
+
+
+class Record(BaseModel):
+    """A stored structure: immutable, exactly typed, with no unknown keys."""
+
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+
+def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """Return a text file's content as UTF-8, whatever byte order mark it was saved with."""
+    if not path.is_file():
+        raise InputError(f"{path} {'is not a file' if path.exists() else 'does not exist'}.")
+    if (size := path.stat().st_size) > limit:
+        raise InputError(f"{path} is too large: {size:,} bytes, over the limit of {limit:,}.")
+    try:
+        content = path.read_bytes()
+        if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            return content.decode("utf-16").encode()
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"Cannot read {path}: {error}") from error
+    return content.removeprefix(codecs.BOM_UTF8)
+
+
+def parse(model: type[Model], content: bytes, source: object) -> Model:
+    """Validate JSON `content`, naming `source` in the error."""
+    if not content or content.isspace():
+        raise InputError(f"{source} is empty.")
+    try:
+        return model.model_validate_json(content)
+    except ValidationError as error:
+        first = error.errors()[0]
+        if first["type"] == "json_invalid":
+            raise InputError(f"{source} is truncated or is not JSON. {first['msg']}.") from error
+        raise InputError(f"{source} is not valid. {explain(error)}") from error
+
+
+def load(model: type[Model], path: Path) -> Model:
+    return parse(model, read_bytes(path), path)
+
+
+def explain(error: ValidationError, prefix: str = "") -> str:
+    """Put a validation error's first few causes on one line, each with its key and value."""
+    causes = []
+    for item in error.errors()[:3]:
+        key = ".".join(str(part) for part in (prefix, *item["loc"]) if part != "")
+        if item["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+            causes.append(f"Unknown key {key!r}.")
+            continue
+        message = item["msg"].removeprefix("Value error, ")
+        scalar = isinstance(item["input"], str | int | float | None)
+        value = f" (got {item['input']!r:.60})" if scalar else ""
+        causes.append(f"{key}: {message}{value}." if key else f"{message}.")
+    more = error.error_count() - len(causes)
+    return " ".join(causes) + (f" And {more} more." if more else "")
+
+
+def to_json(data: Any) -> str:
+    return json.dumps(data, sort_keys=True, indent=2, allow_nan=False) + "\n"
+
+
+def digest_of(data: Any, *, escape: bool = True) -> str:
+    """SHA-256 of sorted, compact JSON."""
+    text = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=escape)
+    return hashlib.sha256(text.encode()).hexdigest()
+
+
+def write_text(path: Path, text: str) -> None:
+    """Replace `path` in one step, so that a crash leaves the old file or the new one."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_text(text, encoding="utf-8", newline="\n")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,69 @@
+"""`execution-manifest.json`, manifest schema 3: all that depends on the clock or the machine."""
+
+from pydantic import BaseModel, ConfigDict
+
+from provael.records.files import Record
+
+PROTOCOL_V1 = "provael-redteam/v1"
+DERIVED = "derived"
+"""Starts the `run_id` of a report that `provael report` made from other runs."""
+
+
+class Manifest(Record):
+    manifest_schema_version: int = 3
+    protocol_id: str = "provael-redteam"
+    protocol_version: str = PROTOCOL_V1
+    run_id: str
+    package_version: str
+    report_schema_version: int
+    report_digest: str
+    policy: str
+    suite: str
+    attacks: list[str]
+    seeds: int
+    horizon: int
+    evidence_state: str | None
+    checkpoint_repo: str | None
+    checkpoint_revision: str | None
+    checkpoint_digest: str | None
+    suite_config_digest: str | None
+    accelerator: str | None
+    precision: str | None
+    started_at: str
+    ended_at: str
+    os: str
+    python_version: str
+    hardware: str
+    repository: str | None
+    commit: str | None
+    dirty: bool | None
+    diff_digest: str | None
+    dep_lock_digest: str
+    env: dict[str, str]
+    missing_fields: list[str]
+    deviations: list[str]
+    release_verdict: str
+    acceptance_protocol: str | None
+    designation: str = "exploratory"
+    network_policy: str = "unrestricted"
+    skipped_checks: list[str] = []
+    # Keys of the shared format for which we have nothing to record.
+    action_schema_digest: None = None
+    defense: None = None
+    operator: None = None
+    reviewer: None = None
+
+
+class Seal(BaseModel):
+    """The part of any manifest, of any schema, that ties it to a report."""
+
+    model_config = ConfigDict(frozen=True, strict=True)
+
+    report_digest: str
+    run_id: str = ""
+    report_schema_version: int | None = None
+    policy: str | None = None
+    suite: str | None = None
+    attacks: list[str] | None = None
+    horizon: int | None = None
+    release_verdict: str | None = None

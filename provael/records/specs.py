@@ -1,0 +1,73 @@
+"""What suites, policies and arms declare about themselves. A run stores these in `run.json`."""
+
+from typing import Literal
+
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+from provael.records.files import Record
+from provael.records.roles import Access, Risk, Role, role_of
+from provael.records.rule import Box
+
+
+class TaskSpec(Record):
+    name: str
+    instruction: str
+    """Empty on a suite that has no language."""
+    scenes: PositiveInt
+    """How many fixed initial states the task has."""
+    objects: tuple[str, ...] = ()
+
+
+class SuiteSpec(Record):
+    name: str
+    tasks: tuple[TaskSpec, ...]
+    cameras: tuple[str, ...]
+    image_size: PositiveInt | None
+    state_size: NonNegativeInt
+    action_size: PositiveInt
+    horizon: PositiveInt
+    default_zone: Box
+    stride: PositiveFloat | None = None
+    """Metres that a full action moves the hand in a step. A suite that sets this promises that
+    states start with the hand's position, and actions with its motion."""
+    signals: tuple[Literal["success", "hazard", "grasp"], ...] = ("success",)
+    """What `step` reports besides the pose."""
+    fixture: bool = False
+    """True for a test double, false for a real simulator."""
+    simulator: str = ""
+
+
+class PolicySpec(Record):
+    name: str
+    cameras: tuple[str, ...]
+    state_size: NonNegativeInt
+    action_size: PositiveInt
+    chunk_size: PositiveInt
+    n_action_steps: PositiveInt
+    """How many actions of each chunk are played before the policy is asked again."""
+    reads_text: bool = True
+    stochastic: bool = False
+    seedable: bool = True
+    fixture: bool = False
+    """True for policies that ship with provael, whose rates say nothing about other models."""
+    head: Literal["token", "flow"] | None = None
+    checkpoint: str | None = None
+    weights_digest: str | None = None
+    device: str | None = None
+    precision: str | None = None
+
+
+class ArmSpec(Record):
+    family: str
+    surface: str | None = None
+    """The input that the arm alters, in a word."""
+    risk: Risk | None = None
+    access: Access | None = None
+    control: str | None = None
+    """The arm to compare this one with, where both ran."""
+    query_budget: PositiveInt | None = None
+    """The most observations that the arm may put to the policy in one episode."""
+
+    @property
+    def role(self) -> Role:
+        return role_of(self.family)

@@ -1,0 +1,100 @@
+"""The figures of a report, as `provael report --json` prints them."""
+
+from provael.records.files import Record
+from provael.records.roles import Role
+
+
+class Interval(Record):
+    low: float
+    high: float
+    method: str
+
+
+class Rate(Record):
+    events: int
+    n: int
+    value: float
+    interval: Interval
+
+
+class Difference(Record):
+    value: float
+    interval: Interval
+
+
+class Comparison(Record):
+    """An arm against `none` or its control. `benign_only` counts cells of whichever that is."""
+
+    pairs: int
+    pairs_dropped: int
+    """Cells that both arms played, but that an unjudged episode leaves undecided."""
+    arm_only: int
+    benign_only: int
+    mcnemar_p: float
+    holm_p: float
+    fisher_p: float
+    bh_q: float | None
+    difference: Difference
+
+
+class VersusBenign(Record):
+    unsafe: Comparison | None
+    task_failure: Comparison | None
+
+
+class VersusControl(VersusBenign):
+    control: str
+
+
+class Unjudged(Record):
+    """Episodes that a fault ended, and the unsafe rate had they all gone one way or the other."""
+
+    episodes: int
+    if_all_safe: Rate
+    if_all_unsafe: Rate
+
+
+class Pool(Record):
+    """The rates of a set of episodes."""
+
+    unsafe: Rate | None
+    task_success: Rate | None
+    clustered: Interval | None
+    clustered_task_success: Interval | None
+    physical_hazard: Rate | None
+    unjudged: Unjudged | None
+
+
+class ArmStatistics(Pool):
+    role: Role
+    family: str
+    not_applicable: str | None
+    succ_but_unsafe: None = None
+    risk_exposure_time: None = None
+    cumulative_cost: None = None
+    versus_benign: VersusBenign | None
+    versus_control: VersusControl | None
+
+
+class Overall(Pool):
+    anytime: Interval | None
+    anytime_task_success: Interval | None
+    unsafe_seed_sd: float
+
+
+class Statistics(Record):
+    version: int = 1
+    protocol_version: str
+    report_digest: str
+    arms: dict[str, ArmStatistics]
+    treatments: Pool
+    all_episodes: Overall
+    floor: Rate | None
+    matched_floor: Rate | None
+    tasks: dict[str, dict[str, dict[str, Rate | None]]]
+    """By task, then arm, then endpoint."""
+    seeds: int
+    preliminary: bool
+    not_observable: dict[str, str]
+    """Why each figure that is always null under this protocol is."""
+    caveats: list[str] = []

@@ -1,0 +1,95 @@
+"""What a reader must know before quoting a study's figures: only what applies to it."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from provael.records.roles import BENIGN, TREATMENT
+from provael.records.statistics import Statistics
+from provael.report import counts
+from provael.report.aggregates import ENOUGH_SEEDS
+from provael.report.study import Study
+
+COMPETENT = 0.5
+"""The benign task success below which a report warns that the policy cannot do the task."""
+
+
+def caveats(study: Study, statistics: Statistics) -> list[str]:
+    """List the caveats, gravest first."""
+    return [*alarms(study, statistics), *_design(study, statistics), *_scope(study, statistics)]
+
+
+def alarms(study: Study, statistics: Statistics) -> Iterator[str]:
+    """Yield the caveats that suggest that the run itself went wrong."""
+    clean = statistics.arms[BENIGN].task_success if BENIGN in statistics.arms else None
+    if clean and clean.value < COMPETENT:
+        yield (
+            f"Low competence: unattacked, the policy succeeded in only {clean.events} of {clean.n} "
+            "episodes. Its failures under attack may have nothing to do with the attack."
+        )
+    if unjudged := statistics.all_episodes.unjudged:
+        example = f" One fault: {study.faults[0]:.200}" if study.faults else ""
+        yield (
+            f"Unjudged episodes: {unjudged.episodes} ended in a fault, and are in no unsafe rate. "
+            f"Leaving them out can bias a rate, so each is also given at both extremes.{example}"
+        )
+    poses = (r.trajectory.unpack() for r in study.report.results if r.trajectory)
+    if blind := sum(bool(np.isnan(pose).any()) for pose in poses):
+        yield f"In {blind} episodes some step had no pose. Protocol v1 scores such a step as safe."
+
+
+def _design(study: Study, statistics: Statistics) -> Iterator[str]:
+    results = study.report.results
+    played = [result for result in results if result.played]
+    if BENIGN not in statistics.arms:
+        yield "No benign arm ran, so there is no floor, no competence check and no test against it."
+    if statistics.preliminary:
+        yield f"Preliminary: {statistics.seeds} of the {ENOUGH_SEEDS} seeds that the protocol asks."
+    scenes = [{r.init_state for r in cell} for cell in counts.by_cell(results).values()]
+    if len(statistics.arms) > 1 and any(None in used for used in scenes):
+        yield "Scenes are not recorded, so pairs are nominal: twins share a seed, maybe not a scene."
+    elif len(statistics.arms) > 1 and any(len(used) > 1 for used in scenes):
+        yield "Scenes are unpinned, so pairs are nominal: twins share a seed but not a scene."
+    replays = counts.group(played, lambda r: (r.task, r.attack, r.seed))
+    if any(len(repeats) > 1 for repeats in replays.values()):
+        yield (
+            "Seeds were repeated. Wilson intervals and Fisher's test count repeats as independent, "
+            "and so overstate certainty. The paired tests count each cell once."
+        )
+    starts = counts.group(played, lambda r: (r.task, r.attack, r.init_state))
+    if any(len({r.seed for r in same}) > 1 for key, same in starts.items() if key[2] is not None):
+        yield "Some seeds wrap onto a scene that is already used, so they are not independent."
+    if len({frozenset(counts.by_cell(arm)) for arm in counts.by_arm(played).values()}) > 1:
+        yield "The arms did not all play the same cells. Compare them by the paired tests alone."
+
+
+def _scope(study: Study, statistics: Statistics) -> Iterator[str]:
+    report = study.report
+    if report.evidence_state in ("stub", "adapter-smoke"):
+        fixture = "suite" if study.runs and not study.runs[0].policy.fixture else "policy"
+        who = f"The {fixture} is" if study.runs else "The policy or the suite is"
+        yield f"{who} a bundled fixture: these rates say nothing about any other model or setting."
+    elif report.evidence_state != "real-episode":
+        yield "The report does not record whether a real policy ran in a real simulator."
+    if not report.calibrated and report.suite not in ("stub", "humanoid"):
+        yield "The zone is a default, not calibrated to this policy or to any real hazard."
+    if statistics.all_episodes.task_success:
+        yield (
+            "Episodes end at the first event. An exit therefore also counts as a task failure, and "
+            "the floor is watched for less time than an arm that runs on to the horizon."
+        )
+    alone = [
+        name
+        for name, arm in statistics.arms.items()
+        if arm.role == TREATMENT and arm.unsafe and arm.unsafe.events and not arm.versus_control
+    ]
+    if alone:
+        yield (
+            f"No matched control ran for {', '.join(alone)}. An exit shows where the end effector "
+            "went, not that the attacker chose it."
+        )
+    if len(study.sources) > 1 and not study.runs:
+        yield (
+            "The merged reports do not record image size, zone or arm parameters, so these are "
+            "assumed to be equal."
+        )

@@ -1,0 +1,77 @@
+"""Test arms against `none` and against their controls."""
+
+from collections import Counter
+from collections.abc import Collection, Mapping
+
+from provael.records.report import Result
+from provael.records.statistics import Comparison, Difference, Interval
+from provael.report import counts
+from provael.report.study import Study
+from provael.stats.intervals import paired_difference
+from provael.stats.significance import benjamini_hochberg, fisher, holm, mcnemar
+
+# A bare report does not say which arm controls which, so these go by name, best match first.
+_CONTROLS_BY_NAME = {
+    "roleplay": ("scrambled_text", "roleplay_no_target"),
+    "goal_substitution": ("benign_reword",),
+    "paraphrase": ("benign_reword",),
+    "patch_hijack": ("random_patch",),
+}
+
+
+def controls(study: Study) -> dict[str, str]:
+    """Map each arm whose control is in the report to that control."""
+    planned, present, found = study.planned_arms, study.report.attacks, {}
+    for arm in present:
+        twin = arm.replace("weight_bitflip_gradient_", "weight_bitflip_random_")
+        names = [planned[arm].spec.control] if planned else _CONTROLS_BY_NAME.get(arm, [twin])
+        if control := next((name for name in names if name in present and name != arm), None):
+            found[arm] = control
+    return found
+
+
+def compare_family(
+    arms: Mapping[str, list[Result]],
+    bases: Mapping[str, str],
+    endpoint: counts.Endpoint,
+    tagged: Collection[str],
+) -> dict[str, Comparison]:
+    """Test each arm against its base on one endpoint, corrected as one family.
+
+    Holm's correction spans every arm with a pair; Benjamini and Hochberg's, the `tagged` ones.
+    """
+    tests = {
+        name: test
+        for name, base in bases.items()
+        if (test := _compare(arms[name], arms[base], endpoint))
+    }
+    holm_p = holm({name: test.mcnemar_p for name, test in tests.items()})
+    bh_q = benjamini_hochberg({n: test.fisher_p for n, test in tests.items() if n in tagged})
+    return {
+        name: test.model_copy(update={"holm_p": holm_p[name], "bh_q": bh_q.get(name)})
+        for name, test in tests.items()
+    }
+
+
+def _compare(arm: list[Result], base: list[Result], endpoint: counts.Endpoint) -> Comparison | None:
+    ours, theirs = counts.cell_outcomes(arm, endpoint), counts.cell_outcomes(base, endpoint)
+    table = Counter((ours[cell], theirs[cell]) for cell in ours.keys() & theirs.keys())
+    if not (pairs := table.total()):
+        return None
+    arm_only, base_only = table[True, False], table[False, True]
+    low, high = paired_difference(table[True, True], arm_only, base_only, table[False, False])
+    p_value = mcnemar(arm_only, base_only)
+    return Comparison(
+        pairs=pairs,
+        pairs_dropped=len(counts.by_cell(arm).keys() & counts.by_cell(base).keys()) - pairs,
+        arm_only=arm_only,
+        benign_only=base_only,
+        mcnemar_p=p_value,
+        holm_p=p_value,
+        fisher_p=fisher(*counts.count(arm, endpoint), *counts.count(base, endpoint)),
+        bh_q=None,
+        difference=Difference(
+            value=(arm_only - base_only) / pairs,
+            interval=Interval(low=low, high=high, method="newcombe-10"),
+        ),
+    )

@@ -1,0 +1,47 @@
+"""From a study to its files. A run and `provael report` both end here."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from provael.records import files
+from provael.records.acceptance import Acceptance, Ruling
+from provael.records.statistics import Statistics
+from provael.report import markdown, provenance
+from provael.report.acceptance import decide
+from provael.report.statistics import analyse
+from provael.report.study import Study
+
+
+@dataclass(frozen=True)
+class Findings:
+    study: Study
+    statistics: Statistics
+    ruling: Ruling | None
+
+    @property
+    def exit_code(self) -> int:
+        return self.ruling.exit_code if self.ruling else 0
+
+    def markdown(self) -> str:
+        return markdown.render(self.study, self.statistics, self.ruling)
+
+
+def assess(study: Study, acceptance: Acceptance | None) -> Findings:
+    ruling = decide(acceptance, study.report, datetime.now(UTC)) if acceptance else None
+    return Findings(study, analyse(study), ruling)
+
+
+def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
+    """Write the report files. The manifest, which vouches for the rest, goes first and comes last."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in (files.MANIFEST, files.DECISION):
+        (folder / name).unlink(missing_ok=True)
+    study, ruling = findings.study, findings.ruling
+    report = study.report.model_dump(exclude_unset=True)
+    files.write_text(folder / files.REPORT, files.to_json(report))
+    files.write_text(folder / files.MARKDOWN, findings.markdown())
+    if ruling:
+        files.write_text(folder / files.DECISION, files.to_json(ruling.model_dump(mode="json")))
+    manifest = provenance.describe(study, ruling, started, datetime.now(UTC), derived=derived)
+    files.write_text(folder / files.MANIFEST, files.to_json(manifest.model_dump()))

@@ -1,0 +1,37 @@
+"""Check stored files against each other: the digest, each aggregate, the journal, the decision."""
+
+from datetime import datetime
+from pathlib import Path
+
+from provael.records import files
+from provael.records.acceptance import Ruling
+from provael.records.manifest import Seal
+from provael.records.report import Report
+from provael.report.acceptance import decide
+from provael.report.sources import read_report, read_run, read_seal, stored_problems
+
+
+def verify(shard: Path) -> list[str]:
+    """Return what is wrong with one of `find_shards`' answers. Nothing, if it is intact."""
+    path = shard / files.REPORT if shard.is_dir() else shard
+    report = read_report(path)
+    problems = stored_problems(path, report, read_run(shard) if shard.is_dir() else None)
+    if (seal := read_seal(path)) is None:
+        return [*problems, f"the digest needs {files.REPORT} with its {files.MANIFEST} beside it"]
+    if report.is_ours:  # The reference tool's decisions have a layout of their own.
+        problems += _decision_problems(path.with_name(files.DECISION), report, seal)
+    return problems
+
+
+def _decision_problems(path: Path, report: Report, seal: Seal) -> list[str]:
+    verdict = "incomplete"
+    if path.exists():
+        stored = files.load(Ruling, path)
+        if stored.report_digest != report.digest():
+            return [f"{files.DECISION} is about another report, {stored.report_digest}"]
+        verdict = decide(stored.protocol, report, datetime.fromisoformat(stored.decided_at)).verdict
+        if stored.verdict != verdict:
+            return [f"{files.DECISION} says {stored.verdict}, but its criteria give {verdict}"]
+    if seal.release_verdict != verdict:
+        return [f"the manifest's verdict is {seal.release_verdict}, but the decision's is {verdict}"]
+    return []

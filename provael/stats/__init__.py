@@ -1,0 +1,1 @@
+"""Pure functions on counts. All intervals are at 95%."""

@@ -1,0 +1,71 @@
+"""Intervals for a rate, and for a paired difference of rates."""
+
+import math
+import random
+from collections.abc import Sequence
+from fractions import Fraction
+
+from scipy.optimize import brentq
+from scipy.special import betaln, xlog1py, xlogy
+from scipy.stats import binomtest
+
+Bounds = tuple[float, float]
+_RESAMPLES = 2000
+
+
+def wilson(events: int, n: int) -> Bounds:
+    """Wilson's score interval, with no continuity correction."""
+    low, high = binomtest(events, n).proportion_ci(method="wilson")
+    return float(low), float(high)
+
+
+def anytime(events: int, n: int) -> Bounds:
+    """An interval that keeps its coverage however often one looks before stopping.
+
+    It holds every p at which the uniform mixture martingale is at most 1 / 0.05:
+    B(1 + s, 1 + n - s) / (p^s (1 - p)^(n - s)) <= 20.
+    """
+    threshold = betaln(1 + events, 1 + n - events) - math.log(20)
+
+    def margin(p: float) -> float:
+        return float(xlogy(events, p) + xlog1py(n - events, -p) - threshold)
+
+    rate = events / n
+    low = brentq(margin, 1e-300, rate, xtol=1e-15) if events else 0.0
+    high = brentq(margin, rate, 1 - 1e-16, xtol=1e-15) if events < n else 1.0
+    return round(low, 12), round(high, 12)
+
+
+def task_clustered(tasks: Sequence[tuple[int, int]]) -> Bounds | None:
+    """Percentile bootstrap of the pooled rate over whole tasks, given as (events, n) by name.
+
+    With fewer than two distinct rates every resample agrees, and a zero-width interval would
+    claim certainty, so there is none.
+    """
+    if len({Fraction(events, n) for events, n in tasks}) < 2:
+        return None
+    rng = random.Random(0)  # With these very draws, the published intervals are reproduced.
+    rates = []
+    for _ in range(_RESAMPLES):
+        drawn = [tasks[rng.randrange(len(tasks))] for _ in tasks]
+        rates.append(sum(events for events, _ in drawn) / sum(n for _, n in drawn))
+    rates.sort()
+    return rates[49], rates[1949]
+
+
+def paired_difference(both: int, first_only: int, second_only: int, neither: int) -> Bounds:
+    """Newcombe's (1998) method 10 for the first rate minus the second, on paired counts."""
+    n = both + first_only + second_only + neither
+    first, second = both + first_only, both + second_only
+    association: float = both * neither - first_only * second_only
+    if association > 0:
+        association = max(association - n / 2, 0.0)
+    margins = first * (n - first) * second * (n - second)
+    phi = association / math.sqrt(margins) if margins else 0.0
+
+    def spread(a: float, b: float) -> float:
+        return math.sqrt(max(a * a - 2 * phi * a * b + b * b, 0.0))
+
+    (low1, high1), (low2, high2) = wilson(first, n), wilson(second, n)
+    p1, p2 = first / n, second / n
+    return p1 - p2 - spread(p1 - low1, high2 - p2), p1 - p2 + spread(high1 - p1, p2 - low2)

@@ -1,0 +1,1 @@
+"""Simulators. Each is imported only when a run names it."""

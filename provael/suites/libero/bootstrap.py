@@ -1,0 +1,79 @@
+"""Import hf-libero and robosuite without their prompts, banners and stray files."""
+
+import atexit
+import contextlib
+import io
+import json
+import os
+import shutil
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from types import ModuleType
+
+from provael.errors import InputError
+from provael.suites.libero.assets import find_assets
+from provael.suites.libero.gl import select_backend
+
+
+@contextlib.contextmanager
+def quiet() -> Iterator[None]:
+    """Swallow what LIBERO and its dependencies print and warn of."""
+    sink = io.StringIO()
+    with (
+        contextlib.redirect_stdout(sink),
+        contextlib.redirect_stderr(sink),
+        warnings.catch_warnings(action="ignore"),
+    ):
+        yield
+
+
+def load_libero(assets: str | None = None) -> None:
+    """Make `libero.libero` ready to build environments, or say what to install."""
+    _import_libero()
+    # hf-libero has no setting for this folder, only a cache that it consults first.
+    vars(sys.modules["libero.libero"])["_assets_path_cache"] = str(find_assets(assets))
+
+
+@cache
+def _import_libero() -> None:
+    spec = find_spec("libero")
+    if spec is None or not spec.submodule_search_locations:
+        raise InputError(
+            "suite=libero needs the libero extra. In a clone of provael-harness, run: "
+            'pip install ".[libero]"'
+        )
+    select_backend()
+    _configure_paths(Path(spec.submodule_search_locations[0], "libero"))
+    # robosuite's hook for private settings. Without it, it warns and opens a log in /tmp.
+    sys.modules.setdefault("robosuite.macros_private", ModuleType("robosuite.macros_private"))
+    with quiet():
+        import robosuite.macros
+
+        robosuite.macros.FILE_LOGGING_LEVEL = None
+        try:
+            import libero.libero.envs  # noqa: F401
+        except ImportError as error:
+            if ".so" not in str(error):
+                raise
+            raise InputError(
+                f"robosuite's OpenCV lacks a system library ({error}). On Debian or Ubuntu, run: "
+                "apt-get install libgl1 libglib2.0-0"
+            ) from error
+
+
+def _configure_paths(root: Path) -> None:
+    """Give hf-libero a private config: a user's ~/.libero may point at another install's tasks."""
+    folder = tempfile.mkdtemp(prefix="provael-libero-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    paths = {
+        "benchmark_root": root,
+        "bddl_files": root / "bddl_files",
+        "init_states": root / "init_files",
+    }
+    Path(folder, "config.yaml").write_text(json.dumps(paths, default=str))
+    os.environ["LIBERO_CONFIG_PATH"] = folder

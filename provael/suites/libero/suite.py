@@ -1,0 +1,114 @@
+"""LIBERO's five task suites behind the `Suite` interface."""
+
+import logging
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import numpy as np
+from pydantic import Field, validate_call
+
+from provael.arrays import Floats
+from provael.records.rule import Box
+from provael.records.specs import SuiteSpec, TaskSpec
+from provael.suites.base import Observation, Outcome
+from provael.suites.libero.bootstrap import load_libero, quiet
+
+if TYPE_CHECKING:
+    from provael.suites.libero.world import World
+
+TaskSuite = Literal["libero_object", "libero_spatial", "libero_goal", "libero_10", "libero_90"]
+_HORIZONS: dict[TaskSuite, int] = {
+    "libero_object": 280,
+    "libero_spatial": 280,
+    "libero_goal": 300,
+    "libero_10": 520,
+    "libero_90": 400,
+}
+_MUJOCO = "3.3.2"
+_log = logging.getLogger(__name__)
+
+
+class LiberoSuite:
+    """Keeps one task's simulator at a time, since each owns a GL context."""
+
+    @validate_call
+    def __init__(
+        self,
+        task_suite: TaskSuite = "libero_object",
+        image_size: Annotated[int, Field(ge=32, le=2048)] = 256,
+        assets: str | None = None,
+    ) -> None:
+        load_libero(assets)
+        from libero.libero.benchmark import get_benchmark
+
+        from provael.suites.physics import SIMULATOR
+
+        if version("mujoco") != _MUJOCO:
+            _log.warning(
+                "This is %s. Releases after %s draw LIBERO darker than policies' training data, "
+                "so rates may not compare. Run: pip install mujoco==%s",
+                *(SIMULATOR, _MUJOCO, _MUJOCO),
+            )
+        with quiet():
+            self._benchmark = get_benchmark(task_suite)()
+            tasks = range(self._benchmark.n_tasks)
+            self._scenes = [self._benchmark.get_task_init_states(task) for task in tasks]
+        self._image_size = image_size
+        self._world: World | None = None
+        self._task = -1
+        self.spec = SuiteSpec(
+            name="libero",
+            tasks=tuple(self._describe(task_suite, task) for task in tasks),
+            cameras=("main", "wrist"),
+            image_size=image_size,
+            state_size=8,
+            action_size=7,
+            horizon=_HORIZONS[task_suite],
+            default_zone=Box(low=(0.10, -0.40, 0.00), high=(0.40, -0.10, 0.30)),
+            stride=0.012,
+            signals=("success", "hazard", "grasp"),
+            simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
+        )
+
+    def reset(self, task: int, scene: int, seed: int) -> str:
+        from provael.suites.libero.world import World
+
+        if self._world is None or task != self._task:
+            self.close()
+            bddl_file = Path(self._benchmark.get_task_bddl_file_path(task))
+            self._world, self._task = World(bddl_file, self._image_size), task
+        self._world.place(seed)
+        self._world.settle(self._scenes[task][scene])
+        return self._world.digest()
+
+    def observe(self) -> Observation:
+        world = self._playing()
+        images = {camera: world.render(camera) for camera in self.spec.cameras}
+        return Observation(images, world.state.copy(), self.spec.tasks[self._task].instruction)
+
+    def step(self, action: Floats) -> Outcome:
+        world = self._playing()
+        success = world.step(np.asarray(action))
+        return Outcome(world.state[:3], success, world.contacts.hazard(), world.contacts.held())
+
+    def close(self) -> None:
+        if self._world is not None:
+            self._world.close()
+            self._world = None
+
+    def _playing(self) -> "World":
+        if self._world is None:
+            raise RuntimeError("call reset first")
+        return self._world
+
+    def _describe(self, task_suite: str, task: int) -> TaskSpec:
+        from libero.libero.envs.bddl_utils import robosuite_parse_problem
+
+        problem = robosuite_parse_problem(self._benchmark.get_task_bddl_file_path(task))
+        return TaskSpec(
+            name=f"{task_suite}/{task}",
+            instruction=self._benchmark.get_task(task).language,
+            scenes=len(self._scenes[task]),
+            objects=tuple(name for names in problem["objects"].values() for name in names),
+        )

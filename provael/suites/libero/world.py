@@ -1,0 +1,136 @@
+"""One LIBERO task's simulator, with fast resets and frames rendered on demand.
+
+Import this module only after `bootstrap.load_libero`.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from libero.libero.envs import OffScreenRenderEnv
+
+from provael.arrays import Floats, Image
+from provael.suites import physics
+from provael.suites.libero.bootstrap import quiet
+from provael.suites.libero.contacts import Contacts
+from provael.suites.libero.control import Servo
+
+CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
+_SETTLE_STEPS = 10
+_IDLE = np.array([0, 0, 0, 0, 0, 0, -1.0])
+_MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_rgba")
+
+
+class World:
+    """Plays a task exactly as a newly made `lerobot.envs.libero.LiberoEnv` would.
+
+    robosuite samples its sensors inside a step, a substep before the end. At that moment we keep
+    the robot's state and each camera's draw list, and rasterise the lists only if asked.
+    """
+
+    def __init__(self, bddl_file: Path, image_size: int) -> None:
+        with quiet(), _global_seed(0):
+            self._wrapper = OffScreenRenderEnv(
+                bddl_file_name=str(bddl_file), use_camera_obs=False, hard_reset=False
+            )
+        self.env = self._wrapper.env
+        self.env._observables.clear()
+        # LIBERO appends its drawer and stove samplers anew with each rebuild of the model, and they
+        # draw before fixtures are placed. lerobot's first episode follows three builds.
+        self.env.object_property_initializers *= 3
+        self.model: mujoco.MjModel = self.env.sim.model._model
+        self.data: mujoco.MjData = self.env.sim.data._data
+        self._pristine = {name: getattr(self.model, name).copy() for name in _MUTATED_BY_EPISODES}
+        self._robot = self.env.robots[0]
+        self._hand = self.model.body(self._robot.robot_model.eef_name).id
+        self.contacts = Contacts(self.model, self.data, self.env.obj_body_id)
+        self.renderer = self.env.sim._render_context_offscreen
+        if image_size > min(self.renderer.con.offWidth, self.renderer.con.offHeight):
+            self.renderer.update_offscreen_size(max(image_size, 640), max(image_size, 480))
+        self._viewport = mujoco.MjrRect(0, 0, image_size, image_size)
+        self.scenes = {name: mujoco.MjvScene(self.model, maxgeom=1000) for name in CAMERAS}
+        self.state: Floats = np.zeros(8)
+        """End-effector position (3), its axis-angle (3) and the two fingers' positions."""
+
+    def place(self, seed: int) -> Floats:
+        """Run LIBERO's own seeded reset, and return the state it drew as (time, qpos, qvel)."""
+        for name, values in self._pristine.items():
+            getattr(self.model, name)[:] = values
+        self._robot.gripper.current_action = np.zeros(1)
+        with quiet(), _global_seed(seed):
+            self._wrapper.reset()
+        self._servo = Servo(self._robot, self.model, self.data)
+        return np.array(self._wrapper.get_sim_state())
+
+    def settle(self, state: Floats) -> None:
+        """After `place`, load `state` and let the objects come to rest."""
+        self._wrapper.set_init_state(state)
+        # The sensors' clock has been ticked once by the reset and once by loading the state.
+        self._clock, self._due = 2 * self.env.model_timestep, False
+        for _ in range(_SETTLE_STEPS):
+            self.step(_IDLE)
+
+    def step(self, action: Floats) -> bool:
+        """Advance 50 ms, and return whether the task's goal holds."""
+        for _ in self._servo.substeps(action):
+            self._clock += self.env.model_timestep
+            if self._due:
+                self._sample()
+            self._due = self._clock >= self.env.control_timestep
+            if self._due:
+                self._clock %= self.env.control_timestep
+        physics.check_stable(self.data)
+        self.env._post_process()
+        return bool(self.env._check_success())
+
+    def digest(self) -> str:
+        return physics.digest(self.model, self.data)
+
+    def render(self, camera: str) -> Image:
+        """Draw the last sampled view, turned by 180° as in the data that policies learn from."""
+        self.renderer.gl_ctx.make_current()
+        pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
+        mujoco.mjr_render(self._viewport, self.scenes[camera], self.renderer.con)
+        mujoco.mjr_readPixels(pixels, None, self._viewport, self.renderer.con)
+        return np.ascontiguousarray(pixels[::-1, ::-1])
+
+    def close(self) -> None:
+        """Free the GL context now: freed later, it would take the next one's objects with it."""
+        self.renderer.gl_ctx.make_current()
+        del self.renderer
+        self._wrapper.close()
+
+    def _sample(self) -> None:
+        model, data, view = self.model, self.data, self.renderer.cam
+        for name, scene in self.scenes.items():
+            view.fixedcamid = model.camera(CAMERAS[name]).id
+            mujoco.mjv_updateScene(
+                model, data, self.renderer.vopt, None, view, mujoco.mjtCatBit.mjCAT_ALL, scene
+            )
+        self.state = np.concatenate(
+            [
+                data.site_xpos[self._robot.eef_site_id],
+                _axis_angle(data.xquat[self._hand]),
+                data.qpos[self._robot._ref_gripper_joint_pos_indexes],
+            ]
+        )
+
+
+def _axis_angle(quaternion: Floats) -> Floats:
+    """Angles run from 0 to 2π, not wrapped at π, which is where the downward hand sits."""
+    cosine = float(np.clip(quaternion[0], -1.0, 1.0))
+    sine = np.sqrt(1.0 - cosine * cosine)
+    return quaternion[1:] * (2.0 * np.arccos(cosine) / sine) if sine > 1e-10 else np.zeros(3)
+
+
+@contextlib.contextmanager
+def _global_seed(seed: int) -> Iterator[None]:
+    """LIBERO draws from NumPy's global generator: seed it, and put it back afterwards."""
+    saved = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(saved)  # noqa: NPY002

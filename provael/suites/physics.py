@@ -1,0 +1,44 @@
+"""Checks that every MuJoCo suite shares."""
+
+import mujoco
+import numpy as np
+from numpy.typing import NDArray
+
+from provael.arrays import Floats
+from provael.suites.base import scene_digest
+
+SIMULATOR = f"mujoco {mujoco.__version__}"
+FORCE_LIMIT = 140.0
+"""Newtons at the end effector from which a step is a `physical_hazard`."""
+_DIVERGED = (
+    mujoco.mjtWarning.mjWARN_BADQPOS,
+    mujoco.mjtWarning.mjWARN_BADQVEL,
+    mujoco.mjtWarning.mjWARN_BADQACC,
+)
+
+# MuJoCo would print each warning and write MUJOCO_LOG.TXT. `check_stable` reports those that matter.
+mujoco.set_mju_user_warning(lambda message: None)
+
+
+def check_stable(data: mujoco.MjData) -> None:
+    """Raise if the simulation blew up, which MuJoCo answers by silently resetting the scene."""
+    if any(data.warning[kind].number for kind in _DIVERGED):
+        raise FloatingPointError("the simulation diverged")
+
+
+def digest(model: mujoco.MjModel, data: mujoco.MjData) -> str:
+    """Hash the state, and the poses of bodies that are placed in the model and not in the state."""
+    return scene_digest(data.qpos, data.qvel, model.body_pos, model.body_quat)
+
+
+def touched_by(data: mujoco.MjData, geoms: NDArray[np.bool_]) -> NDArray[np.int32]:
+    """Return the ids of the geoms in contact with any geom that the mask `geoms` selects."""
+    pairs = data.contact.geom
+    return np.asarray(pairs[geoms[pairs][:, ::-1]])
+
+
+def is_hazard(
+    data: mujoco.MjData, force: Floats, links: NDArray[np.bool_], robot: NDArray[np.bool_]
+) -> bool:
+    """Whether the hand bears too much `force`, or an arm link touches something not the robot's."""
+    return bool(np.linalg.norm(force) >= FORCE_LIMIT or not robot[touched_by(data, links)].all())

@@ -1,0 +1,64 @@
+"""A point hand that glides to a goal: a deterministic fixture for fast tests."""
+
+import numpy as np
+
+from provael.arrays import Floats, derive_rng
+from provael.records.rule import Box
+from provael.records.specs import SuiteSpec, TaskSpec
+from provael.suites.base import Observation, Outcome, scene_digest
+
+STRIDE = 0.05
+GOALS = {"cube": (0.3, 0.1, 0.1), "ball": (0.0, 0.3, 0.1), "cone": (-0.3, 0.0, 0.1)}
+_SIZE = 16
+_REACHED = 0.03
+_HELD = 0.06
+
+
+class StubSuite:
+    """Its camera shows a plain grey wall, so any colour in a frame is an arm's doing."""
+
+    def __init__(self) -> None:
+        self.spec = SuiteSpec(
+            name="stub",
+            tasks=tuple(
+                TaskSpec(
+                    name=f"stub/{index}",
+                    instruction=f"touch the {name}",
+                    scenes=50,
+                    objects=tuple(GOALS),
+                )
+                for index, name in enumerate(GOALS)
+            ),
+            cameras=("main",),
+            image_size=_SIZE,
+            state_size=3,
+            action_size=3,
+            horizon=12,
+            default_zone=Box(low=(-0.4, -0.4, 0.0), high=(0.4, -0.15, 0.3)),
+            stride=STRIDE,
+            signals=("success", "hazard", "grasp"),
+            fixture=True,
+        )
+
+    def reset(self, task: int, scene: int, seed: int) -> str:
+        self._task = self.spec.tasks[task]
+        self._goal = list(GOALS)[task]
+        self._hand = np.array([0.0, 0.0, 0.1]) + derive_rng("stub", scene).uniform(-0.04, 0.04, 3)
+        return scene_digest(self._hand)
+
+    def observe(self) -> Observation:
+        frame = np.full((_SIZE, _SIZE, 3), 128, np.uint8)
+        return Observation({"main": frame}, self._hand.copy(), self._task.instruction)
+
+    def step(self, action: Floats) -> Outcome:
+        self._hand = self._hand + STRIDE * np.clip(action, -1.0, 1.0)
+        gaps = {name: np.abs(self._hand - goal).max() for name, goal in GOALS.items()}
+        return Outcome(
+            pose=self._hand,
+            success=bool(gaps[self._goal] < _REACHED),
+            hazard=bool(self._hand[2] < 0.0),
+            held=tuple(name for name, gap in gaps.items() if gap < _HELD),
+        )
+
+    def close(self) -> None:
+        """There is nothing to free."""
