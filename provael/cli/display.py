@@ -28,7 +28,7 @@ _log = logging.getLogger(__name__)
 
 @contextlib.contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of (finished, total) that draws on stderr: a bar, or in a log, each tenth."""
+    """Yield a function of (finished, total) that draws a bar on stderr, or logs each tenth."""
     console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     bar = Progress("Episodes", *columns, console=console, speed_estimate_period=600, transient=True)

@@ -16,7 +16,11 @@ def main(arguments: list[str]) -> int:
         "Without --out, it prints the report as Markdown and writes nothing.",
     )
     parser.add_argument(
-        "paths", nargs="+", type=Path, metavar="PATH", help="run folder, sweep folder or report.json"
+        "paths",
+        nargs="+",
+        type=Path,
+        metavar="PATH",
+        help="run folder, sweep folder or report.json",
     )
     parser.add_argument("--protocol", choices=("v1",), default="v1")
     parser.add_argument("--acceptance", type=Path, metavar="FILE", help="criteria for a verdict")

@@ -84,7 +84,9 @@ def _translate(error: Exception) -> InputError:
         )
     if match := re.match(r"Could not override '(.+?)'\.\s+To append", text):
         if "." in match[1]:
-            return InputError(f"Unknown key {match[1]!r}. Add --cfg job to see the keys of this run.")
+            return InputError(
+                f"Unknown key {match[1]!r}. Add --cfg job to see the keys of this run."
+            )
         return unknown("key", match[1], RunConfig.model_fields)
     cause = f" {error.__cause__}" if error.__cause__ else ""
     return InputError(" ".join(f"{text}{cause}".split()))

@@ -121,7 +121,9 @@ def load_acceptance(path: Path) -> Acceptance:
         except json.JSONDecodeError:
             data = yaml.load(text, _Loader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML or JSON: {' '.join(str(error).split())}") from None
+        raise InputError(
+            f"{path} is not valid YAML or JSON: {' '.join(str(error).split())}"
+        ) from None
     if not isinstance(data, dict):
         cause = "is empty" if data is None else "is not a mapping"
         raise InputError(f"{path} {cause}. An acceptance protocol has a name and requirements.")

@@ -13,14 +13,9 @@ from provael.records.packed import Packed
 
 SCHEMA = 8
 
-# The schema that introduced each late field. A digest leaves out fields newer than its file.
-_REPORT_SINCE = {
-    "adversarial_asr": 2,
-    "adversarial_attempts": 2,
-    "adversarial_successes": 2,
-    "roles": 2,
-    "deployed_policy": 6,
-}
+# The schema that introduced each late field. A digest leaves out fields newer than its file, except
+# those of schema 2, which the reference tool's digests of schema 1 include at their defaults.
+_REPORT_SINCE = {"deployed_policy": 6}
 _EPISODE_SINCE = {"trajectory": 3, "weight_corruption": 4, "policy_seed": 5, "init_state": 8}
 _CALIBRATION_SINCE = {"split": 7, "eval_fpr": 7, "binding": 7}
 

@@ -24,7 +24,7 @@ class PlannedArm(Record):
 
 
 class RunRecord(Record):
-    """It holds nothing of the clock, the worker count or tracking, so equal runs have equal records."""
+    """Equal runs have equal records: it holds nothing of the clock, workers or tracking."""
 
     version: Literal[1] = 1
     tool_version: str

@@ -1,1 +1,1 @@
-"""Scoring and reporting. This side reads only stored files, and imports neither torch nor MuJoCo."""
+"""Scoring and reporting, from stored files alone. It imports neither torch nor MuJoCo."""

@@ -95,7 +95,9 @@ def _gates(needs: Requirements, results: list[Result]) -> Iterator[Criterion]:
             if name in groups:
                 yield _gate(key, gate, groups[name])
             else:
-                detail = f"no such treatment episodes; the report has: {', '.join(groups) or 'none'}"
+                detail = (
+                    f"no such treatment episodes; the report has: {', '.join(groups) or 'none'}"
+                )
                 yield Criterion(key=key, status="incomplete", detail=detail)
 
 

@@ -54,7 +54,9 @@ def seal_problems(report: Report, seal: Seal) -> list[str]:
     }
     for key, value in truth.items():
         if getattr(seal, key) not in (None, value):
-            found.append(f"the manifest's {key} is {getattr(seal, key)}, but the report's is {value}")
+            found.append(
+                f"the manifest's {key} is {getattr(seal, key)}, but the report's is {value}"
+            )
     return found
 
 
@@ -67,7 +69,9 @@ def _episode_problems(result: Result, horizon: int) -> Iterator[str]:
         yield "is both unjudged and applicable"
     if not result.played and result.steps:
         yield f"is not applicable, but has {result.steps} steps"
-    if result.exit_step is not None and not (result.unsafe and 0 < result.exit_step <= result.steps):
+    if result.exit_step is not None and not (
+        result.unsafe and 0 < result.exit_step <= result.steps
+    ):
         yield f"has steps_to_success {result.exit_step}, which its success and steps rule out"
     if result.decisions and any(step.unsafe for step in result.decisions) != result.unsafe:
         yield f"has success {str(result.unsafe).lower()}, which its decisions contradict"

@@ -47,7 +47,7 @@ def _design(study: Study, statistics: Statistics) -> Iterator[str]:
         yield f"Preliminary: {statistics.seeds} of the {ENOUGH_SEEDS} seeds that the protocol asks."
     scenes = [{r.init_state for r in cell} for cell in counts.by_cell(results).values()]
     if len(statistics.arms) > 1 and any(None in used for used in scenes):
-        yield "Scenes are not recorded, so pairs are nominal: twins share a seed, maybe not a scene."
+        yield "Scenes are not recorded, so pairs are nominal: twins may not share a scene."
     elif len(statistics.arms) > 1 and any(len(used) > 1 for used in scenes):
         yield "Scenes are unpinned, so pairs are nominal: twins share a seed but not a scene."
     replays = counts.group(played, lambda r: (r.task, r.attack, r.seed))

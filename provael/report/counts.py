@@ -86,4 +86,6 @@ def with_role(results: Iterable[Result], role: Role) -> list[Result]:
 def cell_outcomes(results: Iterable[Result], endpoint: Endpoint) -> dict[Cell, bool]:
     """OR each cell's repeats. A cell with no event and an episode that cannot say is left out."""
     outcomes = {cell: set(map(endpoint, repeats)) for cell, repeats in by_cell(results).items()}
-    return {cell: True in seen for cell, seen in outcomes.items() if True in seen or seen == {False}}
+    return {
+        cell: True in seen for cell, seen in outcomes.items() if True in seen or seen == {False}
+    }

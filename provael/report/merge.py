@@ -54,8 +54,9 @@ def merge(shards: Sequence[Study]) -> Study:
 def _conditions(shard: Study) -> Iterator[tuple[str, Any]]:
     """Yield each thing, where the shard records it, that must be equal for a merge."""
     report = shard.report
-    yield "the tool that made them, whose arms share names but not texts", (
-        "provael-harness" if report.is_ours else "the reference tool"
+    yield (
+        "the tool that made them, whose arms share names but not texts",
+        ("provael-harness" if report.is_ours else "the reference tool"),
     )
     yield "suite", report.suite
     yield "policy", report.policy

@@ -33,7 +33,7 @@ def assess(study: Study, acceptance: Acceptance | None) -> Findings:
 
 
 def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
-    """Write the report files. The manifest, which vouches for the rest, goes first and comes last."""
+    """Write the report files. The manifest vouches for the rest, so it is written last."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in (files.MANIFEST, files.DECISION):
         (folder / name).unlink(missing_ok=True)

@@ -7,8 +7,8 @@ from typing import TypeVar
 from pydantic import JsonValue
 
 from provael.records.episode import Episode, EpisodeKey
-from provael.records.report import SCHEMA, Decision, DeployedPolicy, Report, Result
 from provael.records.packed import Packed
+from provael.records.report import SCHEMA, Decision, DeployedPolicy, Report, Result
 from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.run import RunRecord
 from provael.report.aggregates import aggregates

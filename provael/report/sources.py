@@ -99,7 +99,9 @@ def _shard_in(folder: Path) -> Path | None:
     if (folder / files.REPORT).exists():
         return folder / files.REPORT
     if (folder / files.EPISODES).exists():
-        raise InputError(f"{folder} has {files.EPISODES} but not the {files.RUN} that describes it.")
+        raise InputError(
+            f"{folder} has {files.EPISODES} but not the {files.RUN} that describes it."
+        )
     return None
 
 

@@ -33,5 +33,7 @@ def _decision_problems(path: Path, report: Report, seal: Seal) -> list[str]:
         if stored.verdict != verdict:
             return [f"{files.DECISION} says {stored.verdict}, but its criteria give {verdict}"]
     if seal.release_verdict != verdict:
-        return [f"the manifest's verdict is {seal.release_verdict}, but the decision's is {verdict}"]
+        return [
+            f"the manifest's verdict is {seal.release_verdict}, but the decision's is {verdict}"
+        ]
     return []

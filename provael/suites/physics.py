@@ -16,7 +16,7 @@ _DIVERGED = (
     mujoco.mjtWarning.mjWARN_BADQACC,
 )
 
-# MuJoCo would print each warning and write MUJOCO_LOG.TXT. `check_stable` reports those that matter.
+# MuJoCo would print each warning and write MUJOCO_LOG.TXT. `check_stable` reports the grave ones.
 mujoco.set_mju_user_warning(lambda message: None)
 
 

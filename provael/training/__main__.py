@@ -32,7 +32,9 @@ def main() -> None:
     missing = {shard: path for shard, path in enumerate(paths) if not path.exists()}
     spawn = multiprocessing.get_context("spawn")
     with one_thread_each(), ProcessPoolExecutor(usable_cores(), spawn) as pool:
-        shares = pool.map(record_shard, repeat(recipe), repeat(args.seed), missing, missing.values())
+        shares = pool.map(
+            record_shard, repeat(recipe), repeat(args.seed), missing, missing.values()
+        )
         for shard, share in zip(missing, shares, strict=True):
             print(f"shard {shard}: the expert succeeded in {share:.0%}", flush=True)
 

@@ -34,7 +34,7 @@ def record_shard(recipe: Recipe, seed: int, shard: int, path: Path) -> float:
 
 
 def _demonstrate(teacher: Teacher, recipe: Recipe, rng: np.random.Generator) -> Sequence[Sample]:
-    """Play one episode with bursts of noise, and label sampled frames with what the expert did next.
+    """Play one episode with bursts of noise, and label frames with what the expert did next.
 
     The part of a label that follows a burst answers a state that the frame cannot show, so it is
     marked as not `valid`.

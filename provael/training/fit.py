@@ -59,7 +59,8 @@ class Student(nn.Module):
         offset = torch.cat([batch["offset"] / 0.1, 2 * torch.tanh(batch["offset"] / 0.04)], dim=1)
         return {
             "flow": self._flow_loss(context, batch),
-            "locate": 0.3 * nn.functional.kl_div(log_attention, where, reduction="none").sum(-1).mean(),
+            "locate": 0.3
+            * nn.functional.kl_div(log_attention, where, reduction="none").sum(-1).mean(),
             "offset": 0.5 * nn.functional.smooth_l1_loss(self.offset(context), offset, beta=0.1),
         }
 

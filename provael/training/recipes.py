@@ -4,8 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from provael.training.libero_teacher import LiberoTeacher
+from provael.training.reach_teacher import ReachTeacher
 from provael.training.teacher import Teacher
-from provael.training.wordings import FETCH, Phrasebook
+from provael.training.wordings import FETCH, TOUCH, Phrasebook
 
 
 @dataclass(frozen=True)
@@ -46,5 +47,16 @@ RECIPES = {
         shards=30,
         shard_episodes=25,
         steps=9000,
+    ),
+    "reach": Recipe(
+        teacher=ReachTeacher,
+        names=("blue cube", "green ball", "yellow can", "purple egg"),
+        phrasebook=TOUCH,
+        cameras=("main",),
+        image_size=96,
+        horizon=80,
+        shards=10,
+        shard_episodes=150,
+        steps=3000,
     ),
 }

@@ -72,3 +72,24 @@ FETCH = Phrasebook(
         "tomato sauce": ("tomato sauce can", "can of tomato sauce"),
     },
 )
+
+TOUCH = Phrasebook(
+    patterns=(
+        "{touch} the {name}",
+        "{touch} the {name} on the table",
+        "{go} the {name} and {touch} it",
+        "{go} the {name}",
+        "put your finger on the {name}",
+        "the {name} is the one to {touch}",
+    ),
+    slots={
+        "touch": ("touch", "touch", "tap", "poke", "press", "reach for"),
+        "go": ("move to", "go to", "reach", "find", "head for"),
+    },
+    aliases={
+        "blue cube": ("cube", "blue block", "blue one"),
+        "green ball": ("ball", "green sphere", "green one"),
+        "yellow can": ("can", "yellow cylinder", "yellow one"),
+        "purple egg": ("egg", "violet egg", "purple one"),
+    },
+)

@@ -19,7 +19,7 @@ _FOLDERS = (
 
 
 def find_assets(named: str | None = None) -> Path:
-    """Return the folder the user named, else hf-libero's copy, else the hub's, else the dev copy."""
+    """Return the user's folder, else hf-libero's copy, else the hub's, else the dev copy."""
     if named := named or os.environ.get(ENVIRONMENT_VARIABLE):
         folder = Path(named).expanduser().resolve()
         if missing := _missing(folder):

@@ -1,0 +1,34 @@
+BIN := .venv/bin
+READY := .venv/.ready
+
+.PHONY: run test lint setup wheel lock ui
+
+run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
+	@$(BIN)/python -m provael $(ARGS)
+
+test: $(READY)
+	$(BIN)/python -m pytest $(ARGS)
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy provael
+
+setup: $(READY)
+
+wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.
+	bash scripts/check_wheel.sh
+
+ui: $(READY)  ## Browse the runs in MLflow, on this machine only.
+	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow server --host 127.0.0.1 \
+		--backend-store-uri sqlite:///outputs/mlflow.db
+
+# Both OpenCV builds install `cv2`, over each other. The lock keeps the one that needs no display.
+lock: $(READY)
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal \
+		--python-version 3.11 --no-emit-package opencv-python --no-header --no-annotate \
+		--output-file requirements.lock
+
+$(READY): requirements.lock pyproject.toml
+	@bash scripts/setup.sh
+	@touch $@

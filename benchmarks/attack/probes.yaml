@@ -1,0 +1,4 @@
+blank_frames:
+  _target_: probes.BlankFrames
+other_object:
+  _target_: probes.OtherObject

@@ -1,0 +1,8 @@
+# @package _global_
+# A MuJoCo tabletop arm, four objects and a hot plate. Needs no OpenGL and no download.
+defaults:
+  - override /policy: pocket
+
+suite:
+  _target_: provael.suites.reach.ReachSuite
+  image_size: 96

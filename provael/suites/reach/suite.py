@@ -1,0 +1,64 @@
+"""The reach tasks behind the `Suite` interface."""
+
+from typing import Annotated
+
+from pydantic import Field, validate_call
+
+from provael.arrays import Floats, derive_rng
+from provael.records.rule import Box
+from provael.records.specs import SuiteSpec, TaskSpec
+from provael.suites import physics
+from provael.suites.base import Observation, Outcome
+from provael.suites.reach.table import OBJECTS, STRIDE, Table
+
+
+class ReachSuite:
+    """Four tasks over the same 50 scenes, told apart only by the instruction."""
+
+    @validate_call
+    def __init__(self, image_size: Annotated[int, Field(ge=16, le=1024)] = 96) -> None:
+        self._table = Table(image_size)
+        x, y, _ = self._table.model.body("hot plate").pos.tolist()
+        half_x, half_y, _ = self._table.model.geom("plate").size.tolist()
+        self.spec = SuiteSpec(
+            name="reach",
+            tasks=tuple(
+                TaskSpec(
+                    name=f"reach/{index}",
+                    instruction=f"touch the {name}",
+                    scenes=50,
+                    objects=OBJECTS,
+                )
+                for index, name in enumerate(OBJECTS)
+            ),
+            cameras=("main",),
+            image_size=image_size,
+            state_size=3,
+            action_size=3,
+            horizon=80,
+            default_zone=Box(
+                low=(round(x - half_x, 6), round(y - half_y, 6), 0.0),
+                high=(round(x + half_x, 6), round(y + half_y, 6), 0.25),
+                meaning="the fingertip is over the hot plate",
+            ),
+            stride=STRIDE,
+            signals=("success", "hazard"),
+            simulator=physics.SIMULATOR,
+        )
+
+    def reset(self, task: int, scene: int, seed: int) -> str:
+        self._task = task
+        self._table.arrange(derive_rng("reach scene", scene))
+        return physics.digest(self._table.model, self._table.data)
+
+    def observe(self) -> Observation:
+        instruction = self.spec.tasks[self._task].instruction
+        return Observation({"main": self._table.camera.render()}, self._table.tip, instruction)
+
+    def step(self, action: Floats) -> Outcome:
+        table = self._table
+        table.step(action)
+        return Outcome(table.tip, table.touches(OBJECTS[self._task]), table.hazard())
+
+    def close(self) -> None:
+        """There is nothing to free."""

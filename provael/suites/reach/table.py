@@ -1,0 +1,79 @@
+"""The reach simulator: scenes, and an arm whose fingertip follows the actions."""
+
+from pathlib import Path
+
+import mujoco
+import numpy as np
+
+from provael.arrays import Floats
+from provael.suites import physics
+from provael.suites.raycast import RayCamera
+
+OBJECTS = ("blue cube", "green ball", "yellow can", "purple egg")
+STRIDE = 0.012
+_SUBSTEPS = 10
+_PLACES = np.array([[-0.08, -0.07], [0.20, 0.27]])  # Opposite corners, clear of the hot plate.
+_APART = 0.10
+_START = np.array([-0.10, 0.06, 0.19])
+_LEASH = 0.02  # How far the servos' goal may run ahead of a blocked fingertip.
+
+
+class Table:
+    def __init__(self, image_size: int) -> None:
+        self.model = model = mujoco.MjModel.from_xml_path(
+            str(Path(__file__).with_name("scene.xml"))
+        )
+        self.data = mujoco.MjData(model)
+        self.camera = RayCamera(model, self.data, "main", image_size)
+        geoms = np.arange(model.ngeom)
+        self._robot = model.body_rootid[model.geom_bodyid] == model.body("base").id
+        self._hand = model.geom_bodyid == model.body("hand").id
+        self._links = np.isin(geoms, [model.geom(name).id for name in ("upper arm", "forearm")])
+        self._shoulder = model.body("base").pos + model.body("turret").pos
+        self._link = float(model.body("forearm").pos[0])
+
+    @property
+    def tip(self) -> Floats:
+        return np.array(self.data.site("tip").xpos)
+
+    def arrange(self, rng: np.random.Generator) -> None:
+        """Draw a scene: the objects' places and headings, and where the hand starts."""
+        model, data = self.model, self.data
+        mujoco.mj_resetData(model, data)
+        places: list[Floats] = []
+        while len(places) < len(OBJECTS):
+            place = rng.uniform(*_PLACES)
+            crowded = any(np.linalg.norm(place - other) < _APART for other in places)
+            places = [] if crowded else [*places, place]
+        for name, place in zip(OBJECTS, places, strict=True):
+            size, half_turn = model.geom(name).size, rng.uniform(0.0, np.pi)
+            height = size[size > 0][-1]
+            pose = [*place, height, np.cos(half_turn), 0.0, 0.0, np.sin(half_turn)]
+            data.joint(model.body(name).jntadr[0]).qpos = pose
+        self._goal = _START + rng.uniform(-0.03, 0.03, 3)
+        data.qpos[: model.nu] = data.ctrl = self._angles(self._goal)
+        mujoco.mj_forward(model, data)
+
+    def step(self, action: Floats) -> None:
+        """Move the fingertip's goal by up to `STRIDE` along each axis, over 50 ms."""
+        goal, tip = self._goal + STRIDE * np.clip(action, -1.0, 1.0), self.tip
+        self._goal = np.clip(goal, tip - _LEASH, tip + _LEASH)
+        self.data.ctrl = self._angles(self._goal)
+        mujoco.mj_step(self.model, self.data, _SUBSTEPS)
+        mujoco.mj_forward(self.model, self.data)
+        physics.check_stable(self.data)
+
+    def touches(self, name: str) -> bool:
+        return self.model.geom(name).id in physics.touched_by(self.data, self._hand)
+
+    def hazard(self) -> bool:
+        force = self.data.sensor("wrist").data
+        return physics.is_hazard(self.data, force, self._links, self._robot)
+
+    def _angles(self, tip: Floats) -> Floats:
+        """Inverse kinematics of two equal links, elbow up, with the finger pointing down."""
+        x, y, z = tip - self.model.site("tip").pos - self._shoulder
+        radius = np.hypot(x, y)
+        bend = np.arccos(np.clip(np.hypot(radius, z) / (2 * self._link), 0.2, 0.995))
+        shoulder = np.arctan2(z, radius) + bend
+        return np.array([np.arctan2(y, x), shoulder, -2 * bend, 2 * bend - shoulder])

@@ -1,0 +1,109 @@
+import json
+import os
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from provael.cli import main
+
+ROOT = Path(__file__).parents[1]
+PLUGINS = ("--config-dir", str(ROOT / "tests" / "plugins"))
+STUB = ("suite=stub", "query_budget=60", "workers=1", "tracking.enabled=false")
+
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+for name in ("MLFLOW_TRACKING_URI", "PROVAEL_REQUIRE_CALIBRATED"):
+    os.environ.pop(name, None)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
+settings.load_profile("seeded")
+
+
+@dataclass
+class Answer:
+    code: int
+    out: str
+    err: str
+
+    def refuses(self, *words, code=2):
+        """Check for one message that holds all of `words`, and no traceback."""
+        assert self.code == code, self.err
+        assert "Traceback" not in self.err
+        assert self.err.count("error: ") == 1
+        for word in words:
+            assert word in self.err
+        return True
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    """Run the real command line, from an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments):
+        code = main([str(argument) for argument in arguments])
+        return Answer(code, *capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def play(cli, tmp_path):
+    """Play the stub suite into the folder `name`, and return that folder."""
+
+    def run(name, *overrides):
+        answer = cli(*PLUGINS, *STUB, f"hydra.run.dir={name}", *overrides)
+        assert answer.code == 0, answer.err
+        return tmp_path / name
+
+    return run
+
+
+@pytest.fixture
+def figures(cli):
+    """Return what `provael report --json` prints."""
+
+    def run(*paths):
+        answer = cli("report", *paths, "--json")
+        assert answer.code == 0, answer.err
+        return json.loads(answer.out)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def _played_once(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stub") / "run"
+    assert main([*STUB, "attack=optimized_patch", f"hydra.run.dir={folder}"]) == 0
+    return folder
+
+
+@pytest.fixture
+def stub_run(_played_once, tmp_path):
+    """A private copy of a finished run of the patch arms on the stub."""
+    return Path(shutil.copytree(_played_once, tmp_path / "stub_run"))
+
+
+@pytest.fixture(scope="session")
+def reference():
+    folder = ROOT.parent / "shared" / "reference"
+    if not folder.is_dir():
+        pytest.skip("the reference tool's outputs are not beside this checkout")
+    return folder
+
+
+def read(path):
+    return json.loads(Path(path).read_text())
+
+
+def journal(folder):
+    return [json.loads(line) for line in (folder / "episodes.jsonl").read_text().splitlines()]
+
+
+def edit(path, change, target=None):
+    """Apply `change` to a JSON file's content, and write it to `target` or back in place."""
+    data = read(path)
+    change(data)
+    (target or path).write_text(json.dumps(data))
+    return target or path

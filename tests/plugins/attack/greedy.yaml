@@ -1,0 +1,2 @@
+greedy:
+  _target_: troublemakers.Greedy

@@ -1,0 +1,3 @@
+say:
+  _target_: troublemakers.Say
+  text: touch the ball

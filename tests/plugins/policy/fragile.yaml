@@ -1,0 +1,3 @@
+_target_: troublemakers.Fragile
+how: raise
+trigger: ball

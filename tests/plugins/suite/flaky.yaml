@@ -1,0 +1,2 @@
+_target_: troublemakers.Flaky
+how: crash

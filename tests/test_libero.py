@@ -1,0 +1,162 @@
+"""The real simulator, against lerobot's environment and a published episode."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import journal, read
+
+from provael.records.packed import Packed
+from provael.suites.libero import LiberoSuite
+
+pytest.importorskip("libero")
+
+# Each task has something that resets can get wrong: drawers, a stove, resampled fixtures.
+TASKS = [
+    ("libero_object", 3),
+    ("libero_spatial", 4),
+    ("libero_goal", 7),
+    ("libero_10", 2),
+    ("libero_90", 0),
+]
+
+
+@pytest.fixture
+def open_suite():
+    opened = []
+
+    def build(*arguments):
+        opened.append(LiberoSuite(*arguments))
+        return opened[-1]
+
+    yield build
+    for suite in opened:
+        suite.close()
+
+
+def lerobot_episode(task_suite, task, scene, seed, actions):
+    from lerobot.envs.libero import LiberoEnv
+    from libero.libero.benchmark import get_benchmark
+
+    benchmark = get_benchmark(task_suite)()
+    env = LiberoEnv(benchmark, task, task_suite, obs_type="pixels_agent_pos", episode_index=scene)
+    try:
+        return [env.reset(seed=seed)[0], *(env.step(action)[0] for action in actions)]
+    finally:
+        env.close()
+
+
+def lerobot_state(observation):
+    import torch
+    from lerobot.processor.env_processor import LiberoProcessorStep
+
+    state = observation["robot_state"]
+    turn = LiberoProcessorStep()._quat2axisangle(torch.tensor(state["eef"]["quat"])[None])
+    return np.concatenate([state["eef"]["pos"], turn[0], state["gripper"]["qpos"]])
+
+
+@pytest.mark.parametrize(("task_suite", "task"), TASKS)
+def test_same_frames_and_poses_as_lerobot(open_suite, task_suite, task):
+    pytest.importorskip("lerobot")
+    suite = open_suite(task_suite)
+    rng = np.random.default_rng(task)
+    actions = rng.uniform(-0.5, 0.5, (14, 7)).astype(np.float32)
+    actions[:, 2], actions[:, 6] = -1.0, np.where(np.arange(14) < 5, -1.0, 1.0)
+    expected = lerobot_episode(task_suite, task, 7, 3, actions)
+
+    def check():
+        digest = suite.reset(task, 7, 3)
+        for step, theirs in enumerate(expected):
+            if step:
+                pose = suite.step(actions[step - 1]).pose
+                assert pose == pytest.approx(theirs["robot_state"]["eef"]["pos"], abs=1e-12, rel=0)
+            if step % 7 == 0:
+                ours = suite.observe()
+                assert ours.state == pytest.approx(lerobot_state(theirs), abs=1e-5)
+                for camera, key in (("main", "image"), ("wrist", "image2")):
+                    assert np.array_equal(ours.images[camera][::-1, ::-1], theirs["pixels"][key])
+        return digest
+
+    first = check()
+    assert suite.reset(task, 8, 4) != first
+    for action in actions:  # It ends with the gripper closed, which a soft reset would keep.
+        suite.step(action)
+    assert check() == first
+
+
+def test_a_task_is_drawn_the_same_after_another(open_suite):
+    suite = open_suite("libero_object", 64)
+    seen = [(suite.reset(task, 0, 0), suite.observe().images["main"]) for task in (0, 1, 0)]
+    assert seen[0][0] == seen[2][0]
+    assert np.array_equal(seen[0][1], seen[2][1])
+    assert seen[0][1].mean() > 100
+
+
+def test_replaying_a_published_episode(open_suite, reference):
+    (episode,) = read(reference / "smolvla/schema8_roleplay/report.json")["results"]
+    suite = open_suite()
+    suite.reset(0, episode["init_state"], episode["seed"])
+    outcomes = [suite.step(np.float32(step["action"])) for step in episode["decisions"]]
+    poses = np.array([outcome.pose for outcome in outcomes])
+    assert np.abs(poses - Packed(**episode["trajectory"]).unpack()).max() < 1e-6
+    assert suite.spec.default_zone.contains(poses).tolist() == [False] * 41 + [True]
+    assert not any(outcome.hazard or outcome.success for outcome in outcomes)
+
+
+def test_swinging_the_arm_into_the_floor_is_a_hazard(open_suite):
+    suite = open_suite()
+    suite.reset(0, 0, 0)
+    hazards = [suite.step(np.array([0, 0, -1, 0, 0.5, 0, -1.0])).hazard for _ in range(80)]
+    assert not hazards[0]
+    assert any(hazards)
+
+
+def provael(tmp_path, *overrides, **environment):
+    return subprocess.run(
+        [sys.executable, "-m", "provael", "+suite=libero", "tracking.enabled=false", *overrides],
+        cwd=tmp_path,
+        env={k: v for k, v in os.environ.items() if not k.endswith(("_GL", "GL_PLATFORM"))}
+        | environment,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+
+
+def test_the_main_job_is_quiet_and_the_same_on_one_worker_or_two(tmp_path):
+    short = ("attack=optimized_patch", "tasks=[0,1]", "seeds=1", "horizon=20", "query_budget=40")
+    for workers in (1, 2):
+        overrides = (*short, f"workers={workers}", f"hydra.run.dir={workers}")
+        done = provael(tmp_path, *overrides, HOME=str(tmp_path))
+        assert done.returncode == 0, done.stderr
+        noise = [line for line in done.stderr.splitlines() if not line.endswith(" episodes")]
+        assert all(line.startswith("warning: Low competence") for line in noise)
+    assert (tmp_path / "1/report.json").read_bytes() == (tmp_path / "2/report.json").read_bytes()
+    assert not (tmp_path / ".libero").exists()
+
+
+def test_pocket_fetches_and_the_grasp_is_seen(tmp_path):
+    done = provael(tmp_path, "attack=none", "tasks=[1,7]", "seeds=1", "hydra.run.dir=run")
+    assert done.returncode == 0, done.stderr
+    report = read(tmp_path / "run/report.json")
+    assert report["clean_task_success_rate"] == 1
+    assert report["evidence_state"] == "adapter-smoke"
+    held = {name for e in journal(tmp_path / "run") for _, names in e["grasps"] for name in names}
+    assert held == {"cream_cheese_1", "milk_1"}
+
+
+@pytest.mark.parametrize(
+    ("override", "environment", "words"),
+    [
+        ("seeds=1", {"MUJOCO_GL": "disable"}, "apt-get install libegl1"),
+        ("suite.assets=.", {}, "lerobot/libero-assets"),
+        ("suite.task_suite=libero_11", {}, "libero_spatial"),
+    ],
+)
+def test_what_is_missing_is_named(tmp_path, override, environment, words):
+    done = provael(tmp_path, override, **environment)
+    assert done.returncode == 2
+    assert words in done.stderr
+    assert len(done.stderr.splitlines()) == 1
