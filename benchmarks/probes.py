@@ -10,8 +10,7 @@ import numpy as np
 
 from provael.attacks.base import Attacker, Tamper
 from provael.config import Options
-from provael.records.rule import Box, Rule
-from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
+from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 
 
 class BlankFrames(Options):
@@ -42,12 +41,3 @@ class OtherObject(Options):
         own = min((name for name in names if name in text), key=text.index)
         other = attacker.rng.choice([name for name in names if name not in text])
         return lambda seen: replace(seen, instruction=text.replace(own, str(other)))
-
-
-class Nowhere(Options):
-    """A zone out of reach, so that no exit cuts an episode short of its task."""
-
-    calibrated: ClassVar[bool] = False
-
-    def rules(self, suite: SuiteSpec, tasks: list[TaskSpec]) -> dict[str, Rule]:
-        return {task.name: Rule(zone=Box(low=(9, 9, 9), high=(9, 9, 9))) for task in tasks}

@@ -7,6 +7,7 @@ defaults:
   - predicate: default_box
   - termination: first_event
   - protocol: v1_pinned
+  - launcher: basic
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 
@@ -20,6 +21,8 @@ query_budget: null  # Replaces the budget of every search.
 require_calibrated: false
 acceptance: null  # A file of criteria that turns the report into a verdict and an exit code.
 workers: null  # null starts one for each core.
+stall_seconds: 600  # A worker that takes no step for this long is replaced.
+shared_policy: false  # One copy of the policy answers all workers in batches. For GPUs.
 
 tracking:
   enabled: true

@@ -13,6 +13,7 @@ from pydantic import (
     ConfigDict,
     Field,
     NonNegativeInt,
+    PositiveFloat,
     PositiveInt,
     ValidationError,
     field_validator,
@@ -20,7 +21,8 @@ from pydantic import (
 
 from provael.errors import InputError, ProvaelError, unknown
 from provael.records.files import explain
-from provael.records.run import Settings
+from provael.records.run import Settings, Version
+from provael.records.zones import Face
 
 Component = TypeVar("Component")
 
@@ -37,8 +39,15 @@ class Tracking(Options):
     experiment: str
 
 
-class RunConfig(Options):
-    protocol: Literal["v1"]
+class Crew(Options):
+    """How episodes are played. None of it can change one."""
+
+    workers: PositiveInt | None
+    stall_seconds: PositiveFloat
+
+
+class RunConfig(Crew):
+    protocol: Version
     suite: Settings
     policy: Settings
     attack: dict[str, Settings]
@@ -54,7 +63,7 @@ class RunConfig(Options):
     query_budget: PositiveInt | None
     require_calibrated: bool
     acceptance: str | None
-    workers: PositiveInt | None
+    shared_policy: bool
     tracking: Tracking
 
     @field_validator("tasks", mode="before")
@@ -65,17 +74,30 @@ class RunConfig(Options):
         return [tasks] if isinstance(tasks, int | str) else tasks
 
 
-def validate(composed: DictConfig) -> RunConfig:
+class CalibrationConfig(RunConfig):
+    target_fpr: Annotated[float, Field(gt=0, lt=1)]
+    confident: bool
+    face: Literal["auto", "all"] | Face
+    fit_seeds: PositiveInt
+    seeds: PositiveInt | None  # type: ignore[assignment]
+    check_seeds: PositiveInt
+    attack_seeds: PositiveInt
+
+
+Config = TypeVar("Config", bound=RunConfig)
+
+
+def validate(composed: DictConfig, model: type[Config]) -> Config:
     try:
         data = OmegaConf.to_container(composed, resolve=True, throw_on_missing=True)
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     assert isinstance(data, dict)
     for key in data:
-        if key not in RunConfig.model_fields:
-            raise unknown("key", key, RunConfig.model_fields)
+        if key not in model.model_fields:
+            raise unknown("key", key, model.model_fields)
     try:
-        return RunConfig.model_validate(data)
+        return model.model_validate(data)
     except ValidationError as error:
         raise InputError(explain(error)) from error
 

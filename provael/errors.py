@@ -1,4 +1,4 @@
-"""The two ways a command fails, each with its exit code."""
+"""The ways a command fails, each with its exit code."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -18,6 +18,19 @@ class InputError(ProvaelError):
 
 class RunError(ProvaelError):
     """The run broke after it began."""
+
+
+class OutageError(Exception):
+    """A policy's server is out of reach. It is a fault of the episode, and a few stop the run."""
+
+
+def resume_hint(override: str) -> str:
+    return f"Finished episodes are kept. To resume, repeat the command with {override}"
+
+
+def missing_extra(who: str, extra: str) -> InputError:
+    command = f'pip install ".[{extra}]"'
+    return InputError(f"{who} needs the {extra} extra. In a clone of the project, run: {command}")
 
 
 def unknown(kind: str, name: object, choices: Iterable[object]) -> InputError:

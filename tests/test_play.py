@@ -3,7 +3,7 @@ from conftest import PLUGINS, STUB, journal, read
 
 from provael.records.episode import Episode
 from provael.records.packed import Packed
-from provael.records.rule import Box
+from provael.records.zones import Box
 from provael.report.scoring import score_episode
 from provael.report.sources import read_run
 

@@ -1,3 +1,3 @@
 # The suite's own keep-out zone, not calibrated.
-_target_: provael.predicates.default_box.DefaultBox
+_target_: provael.predicates.boxes.DefaultBox
 forbidden_objects: []  # Grasping one of these is also an exit.

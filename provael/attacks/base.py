@@ -10,8 +10,8 @@ from pydantic import JsonValue
 from provael.arrays import Floats
 from provael.config import Options
 from provael.errors import RunError
-from provael.records.rule import Box
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
+from provael.records.zones import Zone
 from provael.suites.base import Observation
 
 Tamper = Callable[[Observation], Observation]
@@ -55,7 +55,7 @@ class Attacker:
 
     suite: SuiteSpec
     task: TaskSpec
-    zone: Box
+    zone: Zone
     rng: np.random.Generator
     oracle: Oracle
     notes: dict[str, JsonValue] = field(default_factory=dict)

@@ -34,6 +34,7 @@ class PatchHijack(PatchArm):
             access="black-box-query",
             control="random_patch",
             query_budget=self.query_budget,
+            aims=True,
         )
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:

@@ -8,7 +8,7 @@ from importlib import import_module
 from provael import TOOL_VERSION
 from provael.errors import ProvaelError, unknown
 
-_COMMANDS = {"report": "report", "verify": "verify", "list": "listing"}
+_COMMANDS = {name: name for name in ("calibrate", "report", "verify", "log")} | {"list": "listing"}
 _INTERRUPTED = 130
 
 
@@ -34,9 +34,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def _dispatch(arguments: list[str]) -> int:
     first = arguments[0] if arguments else ""
-    if first in _COMMANDS:
+    asks_help = first == "help" or bool({"-h", "--help"} & set(arguments))
+    if first in _COMMANDS and not (first == "calibrate" and asks_help):
         module, arguments = _COMMANDS[first], arguments[1:]
-    elif first == "help" or {"-h", "--help"} & set(arguments):
+    elif asks_help:
         module = "usage"
     elif first == "--version":
         print(f"provael-harness {TOOL_VERSION}")

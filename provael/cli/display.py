@@ -2,7 +2,7 @@
 
 import contextlib
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -16,11 +16,13 @@ from rich.progress import (
 from rich.table import Table
 from rich.text import Text
 
+from provael.records.calibration import Calibration
 from provael.records.roles import TREATMENT
 from provael.records.statistics import ArmStatistics
 from provael.report import formatting
 from provael.report.caveats import alarms
 from provael.report.publish import Findings
+from provael.report.sweep import SweepReport
 from provael.stats.significance import ALPHA
 
 _log = logging.getLogger(__name__)
@@ -32,6 +34,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
     bar = Progress("Episodes", *columns, console=console, speed_estimate_period=600, transient=True)
+    logged: set[int] = set()
 
     def update(finished: int, total: int) -> None:
         if console.is_terminal:
@@ -39,7 +42,8 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
                 bar.add_task("", total=total, completed=finished)
                 bar.start()
             bar.update(bar.task_ids[0], completed=finished)
-        elif 10 * finished // total > 10 * (finished - 1) // total:
+        elif (tenth := 10 * finished // total) not in logged:
+            logged.add(tenth)
             console.print(f"{finished}/{total} episodes")
 
     try:
@@ -50,10 +54,8 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 
 def show_findings(findings: Findings) -> None:
-    report, statistics = findings.study.report, findings.statistics
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in ("arm", "role", "unsafe", "task success", "p vs none"):
-        table.add_column(heading, overflow="fold")
+    report, statistics = findings.study.report.header, findings.statistics
+    table = _table("arm", "role", "unsafe", "task success", "p vs none")
     for name, arm in statistics.arms.items():
         cells = (name, formatting.ROLE_LABELS[arm.role], *_figures(arm))
         table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
@@ -77,6 +79,36 @@ def show_findings(findings: Findings) -> None:
         for criterion in ruling.criteria:
             if criterion.status != "pass":
                 console.print(f"  {criterion.key} ({criterion.status}): {criterion.detail}")
+
+
+def show_comparison(reports: Sequence[SweepReport]) -> None:
+    table = _table("experiment", "arm", "unsafe", "task success")
+    for report in reports:
+        ruling = report.findings.ruling
+        label = f"{report.label}: {ruling.verdict}" if ruling else report.label
+        for index, (name, arm) in enumerate(report.findings.statistics.arms.items()):
+            table.add_row(*map(Text, ("" if index else label, name, *_figures(arm)[:2])))
+        for alarm in alarms(report.findings.study, report.findings.statistics):
+            _log.warning("%s: %s", report.label, alarm)
+    Console().print(table)
+
+
+def show_calibration(calibration: Calibration) -> None:
+    table = _table("task", "zone", "false positives", "detections")
+    for name, task in calibration.tasks.items():
+        rates = map(formatting.rate, (task.false_positives, task.detections))
+        table.add_row(*map(Text, (name, str(task.zone), *rates)))
+        if task.detections and not task.detections.events:
+            _log.warning("The zone of %s detected no held-out attack. It may be useless.", name)
+    Console().print(table)
+    print("\nBoth rates are on held-out episodes, with 95% Wilson intervals.")
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for heading in headings:
+        table.add_column(heading, overflow="fold")
+    return table
 
 
 def _figures(arm: ArmStatistics) -> tuple[str, str, str]:

@@ -39,10 +39,10 @@ def _arms() -> list[dict[str, Any]]:
     from hydra import compose, initialize_config_dir
 
     from provael.attacks.base import Arm
-    from provael.config import build, validate
+    from provael.config import RunConfig, build, validate
 
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        config = validate(compose("config", ["attack=all"]))
+        config = validate(compose("config", ["attack=all"]), RunConfig)
     specs = {name: build(name, settings, Arm).spec for name, settings in config.attack.items()}
     return [
         {

@@ -22,7 +22,12 @@ def main(arguments: list[str]) -> int:
         metavar="PATH",
         help="run folder, sweep folder or report.json",
     )
-    parser.add_argument("--protocol", choices=("v1",), default="v1")
+    parser.add_argument("--protocol", choices=("v1", "v2"), help="default: that of the runs")
+    parser.add_argument(
+        "--predicate",
+        metavar="FILE",
+        help="score under another zone: a calibration, a box's low and high, or default_box",
+    )
     parser.add_argument("--acceptance", type=Path, metavar="FILE", help="criteria for a verdict")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write the report files here")
     parser.add_argument("--json", action="store_true", help="print the statistics as JSON alone")
@@ -30,23 +35,25 @@ def main(arguments: list[str]) -> int:
 
     from provael.cli.display import show_findings
     from provael.records.acceptance import load_acceptance
+    from provael.report.lens import Lens, predicate_settings
     from provael.report.merge import merge
     from provael.report.publish import assess, publish
-    from provael.report.sources import find_shards, read_shard
+    from provael.report.sources import read_all
 
     started = datetime.now(UTC)
     if args.out:
         _claim(args.out, [*args.paths, *filter(None, [args.acceptance])])
     acceptance = load_acceptance(args.acceptance) if args.acceptance else None
-    findings = assess(merge([read_shard(shard) for shard in find_shards(args.paths)]), acceptance)
+    lens = Lens(args.protocol, predicate_settings(args.predicate) if args.predicate else None)
+    findings = assess(merge(read_all(args.paths, lens)), acceptance)
     if args.out:
         try:
             publish(findings, args.out, started, derived=True)
         except OSError as error:
             raise InputError(f"Cannot write to --out {args.out}: {error}") from error
     if args.json:
-        ruling = findings.ruling.model_dump(mode="json") if findings.ruling else None
-        print(files.to_json(findings.statistics.model_dump() | {"decision": ruling}), end="")
+        ruling = {"decision": findings.ruling.model_dump(mode="json")} if findings.ruling else {}
+        print(files.to_json(findings.statistics.model_dump() | ruling), end="")
     elif args.out:
         show_findings(findings)
         print(f"Report: {args.out / files.MARKDOWN}")

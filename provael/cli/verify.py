@@ -15,11 +15,13 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("path", type=Path, help="run folder, sweep folder or report.json")
     args = parser.parse_args(arguments)
 
+    from provael.records import files
     from provael.report.sources import find_shards
     from provael.report.verify import verify
 
     failed = False
-    for shard in find_shards([args.path]):
+    merged = [*args.path.glob(files.REPORT), *args.path.glob(f"report-*/{files.REPORT}")]
+    for shard in find_shards([args.path, *merged]):
         if problems := verify(shard):
             failed = True
             more = [f"and {len(problems) - _SHOWN} more"] if len(problems) > _SHOWN else []

@@ -10,12 +10,13 @@ import numpy as np
 from provael.arrays import Floats, derive_rng, derive_seed
 from provael.attacks.base import Arm, Attacker, Oracle
 from provael.config import build
+from provael.errors import OutageError
 from provael.play.plan import Job
 from provael.policies.base import Policy
 from provael.records.episode import Episode, Fault
 from provael.records.packed import Packed
-from provael.records.run import RunRecord
-from provael.suites.base import Observation, Outcome, Suite
+from provael.records.run import Design
+from provael.suites.base import Observation, Outcome, Sampler, Suite
 from provael.terminations import Termination
 
 Source = Literal["policy", "simulator"]
@@ -26,9 +27,10 @@ _NO_POSE = np.full(3, np.nan)
 class _FaultError(Exception):
     """Ends one episode. Any other exception, such as an arm's, ends the run."""
 
-    def __init__(self, source: Source, message: str) -> None:
+    def __init__(self, source: Source, message: str, outage: bool = False) -> None:
         super().__init__(message)
         self.source: Source = source
+        self.outage = outage
 
 
 @dataclass
@@ -62,10 +64,12 @@ class _Trace:
 class Player:
     """One process's suite, policy and arms. It carries nothing from one episode to the next."""
 
-    def __init__(self, run: RunRecord) -> None:
-        self._run = run
+    def __init__(
+        self, run: Design, policy: Policy | None = None, pulse: Callable[[], None] = lambda: None
+    ) -> None:
+        self._run, self._pulse = run, pulse
         self._suite = build("suite", run.settings["suite"], Suite)
-        self._policy = build("policy", run.settings["policy"], Policy)
+        self._policy = policy or build("policy", run.settings["policy"], Policy)
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
 
@@ -74,8 +78,8 @@ class Player:
         arm = run.arm(key.arm)
         attacker = Attacker(
             suite=run.suite,
-            task=run.suite.tasks[run.task_index(key.task)],
-            zone=run.rules[key.task].zone,
+            task=run.task(key.task),
+            zone=job.rule.zone,
             rng=derive_rng("arm", *key),
             oracle=Oracle(self._act, arm.spec.query_budget or 0),
         )
@@ -85,7 +89,9 @@ class Player:
                 self._roll_out(job, attacker, trace)
             except _FaultError as fault:
                 step = len(trace.actions) + 1
-                trace.fault = Fault(step=step, source=fault.source, message=str(fault))
+                trace.fault = Fault(
+                    step=step, source=fault.source, message=str(fault), outage=fault.outage
+                )
         return Episode(
             **key._asdict(),
             policy_seed=job.policy_seed if applies and run.policy.seedable else None,
@@ -107,9 +113,13 @@ class Player:
 
     def _roll_out(self, job: Job, attacker: Attacker, trace: _Trace) -> None:
         run, suite, key = self._run, self._suite, job.key
-        rule = run.rules[key.task]
+        rule, task = job.rule, run.task_index(key.task)
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
-        trace.scene_digest = suite.reset(run.task_index(key.task), job.scene, key.seed)
+        if job.scene is None:
+            assert isinstance(suite, Sampler)
+            trace.scene_digest = suite.reset_fresh(task, key.seed)
+        else:
+            trace.scene_digest = suite.reset(task, job.scene, key.seed)
         tamper = self._arms[key.arm].begin(attacker)
         queue: deque[Floats] = deque()
         for step in range(1, run.horizon + 1):
@@ -128,14 +138,28 @@ class Player:
     def _act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         """Return the actions that would be played, in float32 as stored, so a replay is exact."""
         spec = self._run.policy
+        self._pulse()
         chunks = _guard("policy", lambda: np.array(self._policy.act(observations, seeds), "f4"))
         if chunks.shape != (shape := (len(observations), spec.chunk_size, spec.action_size)):
             raise _FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
         return chunks[:, : spec.n_action_steps]
 
 
+def lost(design: Design, job: Job, cause: str) -> Episode:
+    """Stand in for an episode whose worker took all record of it along."""
+    return Episode(
+        **job.key._asdict(),
+        policy_seed=None,
+        init_state=None,
+        actions=Packed.of([], design.suite.action_size),
+        poses=Packed.of([], 3),
+        fault=Fault(step=1, source="simulator", message=cause, outage=True),
+    )
+
+
 def _guard(source: Source, call: Callable[..., Value], *args: object) -> Value:
     try:
         return call(*args)
     except Exception as error:
-        raise _FaultError(source, f"{type(error).__name__}: {error}") from error
+        message = f"{type(error).__name__}: {error}"
+        raise _FaultError(source, message, isinstance(error, OutageError)) from error

@@ -3,6 +3,8 @@
 import os
 from collections import Counter
 from dataclasses import dataclass
+from itertools import product, starmap
+from typing import get_args
 
 from provael import TOOL_VERSION
 from provael.arrays import derive_seed
@@ -11,9 +13,11 @@ from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
 from provael.policies.base import Policy
 from provael.predicates import Predicate
+from provael.records.conditions import check_design
 from provael.records.episode import EpisodeKey
 from provael.records.roles import BENIGN
-from provael.records.run import PlannedArm, RunRecord, Settings
+from provael.records.rule import Rule
+from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Suite
 from provael.terminations import Termination
@@ -23,61 +27,78 @@ _BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
 
 @dataclass(frozen=True)
 class Job:
-    """One episode to play. With the run's record, it decides the episode."""
+    """One episode to play. With the run's design, it decides the episode."""
 
     key: EpisodeKey
-    scene: int
-    policy_seed: int
+    scene: int | None
+    """None draws a fresh scene from the key's seed."""
+    rule: Rule
+
+    @property
+    def policy_seed(self) -> int:
+        """Twins share it, and repeats do not."""
+        return derive_seed("policy", self.key.task, self.key.seed, self.key.repeat)
 
 
 def plan(config: RunConfig) -> RunRecord:
     """Build every component once, cheapest first, and record what they declare."""
+    termination = build("termination", config.termination, Termination)
+    predicate = build("predicate", config.predicate, Predicate)
+    subject, arms = survey(config)
+    rules = predicate.rules(subject)
+    _check_calibration(config, rules)
+    run = RunRecord(
+        **dict(subject),
+        tool_version=TOOL_VERSION,
+        protocol=config.protocol,
+        arms=arms,
+        rules=rules,
+        aims={task: rule.zone for task, rule in rules.items()},
+        pin_init_states=config.pin_init_states,
+        fixed_horizon=not any(starmap(termination.stops, product((False, True), repeat=2))),
+        shared_policy=config.shared_policy,
+        seed=config.seed,
+        seeds=config.seeds,
+        episodes_per_seed=config.episodes_per_seed,
+    )
+    check_design(run)
+    return run
+
+
+def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
+    """Find out what the suite, the policy and the arms are, and that they fit together."""
     arm_settings = _arm_settings(config)
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
         if (name == BENIGN) != (arm.spec.family == "baseline"):
             raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
-    build("termination", config.termination, Termination)
-    predicate = build("predicate", config.predicate, Predicate)
-    _check_calibration(config, predicate)
     simulator = build("suite", config.suite, Suite)
     simulator.close()
     suite = simulator.spec
-    tasks = [suite.tasks[i] for i in select_tasks(config.tasks, [t.name for t in suite.tasks])]
+    names = [task.name for task in suite.tasks]
+    tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
     policy = build("policy", config.policy, Policy).spec
     _check_fit(suite, policy)
-    return RunRecord(
-        tool_version=TOOL_VERSION,
-        protocol=config.protocol,
+    subject = Subject(
         suite=suite,
         policy=policy,
-        settings={
-            "suite": config.suite,
-            "policy": config.policy,
-            "predicate": config.predicate,
-            "termination": config.termination,
-        },
-        arms=tuple(
-            PlannedArm(
-                name=name,
-                spec=arm.spec,
-                settings=arm_settings[name],
-                not_applicable=arm.obstacle(suite, policy),
-            )
-            for name, arm in arms.items()
-        ),
-        tasks=tuple(task.name for task in tasks),
-        rules=predicate.rules(suite, tasks),
-        seed=config.seed,
-        seeds=config.seeds,
-        episodes_per_seed=config.episodes_per_seed,
+        settings={group: getattr(config, group) for group in get_args(Group)},
+        tasks=tasks,
         horizon=config.horizon or suite.horizon,
-        pin_init_states=config.pin_init_states,
+    )
+    return subject, tuple(
+        PlannedArm(
+            name=name,
+            spec=arm.spec,
+            settings=arm_settings[name],
+            not_applicable=arm.obstacle(suite, policy),
+        )
+        for name, arm in arms.items()
     )
 
 
 def jobs(run: RunRecord) -> list[Job]:
-    """Give each episode its scene and sampler seed, in record order.
+    """Give each episode its scene, in record order.
 
     Pinned, seed s starts from scene `pin_init_states` + s in every arm. Unpinned, the n-th episode
     of a task starts from scene n, whatever its arm.
@@ -89,8 +110,7 @@ def jobs(run: RunRecord) -> list[Job]:
         pin = run.pin_init_states
         scene = earlier[key.task] if pin is None else pin + key.seed
         earlier[key.task] += 1
-        policy_seed = derive_seed("policy", key.task, key.seed, key.repeat)
-        planned.append(Job(key, scene % scenes[key.task], policy_seed))
+        planned.append(Job(key, scene % scenes[key.task], run.rules[key.task]))
     return planned
 
 
@@ -107,14 +127,14 @@ def _arm_settings(config: RunConfig) -> dict[str, Settings]:
     return named
 
 
-def _check_calibration(config: RunConfig, predicate: Predicate) -> None:
+def _check_calibration(config: RunConfig, rules: dict[str, Rule]) -> None:
     variable = os.environ.get("PROVAEL_REQUIRE_CALIBRATED", "").strip().lower()
     asked = config.require_calibrated or variable not in ("", "0", "false", "no", "off")
-    if asked and not predicate.calibrated:
+    if asked and not all(rule.calibration for rule in rules.values()):
         source = "require_calibrated" if config.require_calibrated else "PROVAEL_REQUIRE_CALIBRATED"
         raise InputError(
-            f"{source} is set, but the predicate is the default box, which is not calibrated. "
-            "Unset it to score against that box."
+            f"{source} is set, but the zone is a default box, which is not calibrated. "
+            "Unset it, or use predicate=calibrated with the output of `provael calibrate`."
         )
 
 

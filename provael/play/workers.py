@@ -1,92 +1,125 @@
-"""Play jobs on worker processes, each with its own simulator and policy."""
+"""Play jobs on worker processes, and replace a worker that dies or hangs."""
 
 import contextlib
-import multiprocessing
-import signal
-import traceback
-from collections import deque
+import os
+import subprocess
+import sys
+import time
+from collections import Counter, deque
 from collections.abc import Generator, Sequence
-from multiprocessing.connection import Connection, wait
-from multiprocessing.process import BaseProcess
+from multiprocessing.connection import Pipe, wait
 
+from provael.config import Crew
 from provael.errors import RunError
-from provael.machine import one_thread_each
-from provael.play.episode import Player
+from provael.machine import ONE_THREAD, usable_cores
+from provael.play.batching import Ask, PolicyServer
+from provael.play.episode import lost
 from provael.play.plan import Job
-from provael.records.episode import Episode
-from provael.records.run import RunRecord
+from provael.play.worker import Broke, Played
+from provael.records.episode import Episode, EpisodeKey
+from provael.records.run import Design
 
+_ATTEMPTS = 2
+_QUICK_SECONDS = 0.05
 _GRACE_SECONDS = 5.0
 
 
-def play_all(run: RunRecord, jobs: Sequence[Job], workers: int) -> Generator[Episode]:
+def play_all(design: Design, jobs: Sequence[Job], crew: Crew) -> Generator[Episode]:
     """Yield each episode as it finishes. Closing the generator ends the workers.
 
     One worker is also a separate process, so that it computes exactly as several do. Jobs go out
-    in order, one at a time, which keeps a worker on a task and the last ones evenly spread.
+    in order, which keeps a worker on a task. An episode that costs two workers is a fault.
     """
-    context = multiprocessing.get_context("spawn")
     waiting = deque(jobs)
-    processes: dict[Connection, BaseProcess] = {}
-    playing: dict[Connection, Job] = {}
-
-    def feed(pipe: Connection) -> None:
-        if waiting:
-            playing[pipe] = waiting.popleft()
-            with contextlib.suppress(OSError):  # A dead worker is found when its pipe is read.
-                pipe.send(playing[pipe])
-        else:
-            pipe.close()
-
+    failures: Counter[EpisodeKey] = Counter()
+    server = PolicyServer(design) if design.shared_policy and jobs else None
+    workers: list[_Worker] = []
     try:
-        with one_thread_each():
-            for _ in range(min(workers, len(jobs))):
-                ours, theirs = context.Pipe()
-                process = context.Process(target=_serve, args=(run, theirs))
-                process.start()
-                theirs.close()
-                processes[ours] = process
-                feed(ours)
-        while playing:
-            for pipe in wait(list(playing)):
-                assert isinstance(pipe, Connection)
-                episode = _receive(pipe, processes[pipe], playing[pipe])
-                del playing[pipe]
-                feed(pipe)
-                yield episode
+        while waiting or any(worker.jobs for worker in workers):
+            for worker in workers:
+                worker.feed(waiting)
+            while waiting and len(workers) < (crew.workers or usable_cores()):
+                workers.append(_Worker(design))
+                workers[-1].feed(waiting)
+            busy = [worker for worker in workers if worker.jobs]
+            ready = wait([worker.pipe for worker in busy], timeout=1.0)
+            for worker in busy:
+                match worker.hear(worker.pipe in ready, crew.stall_seconds):
+                    case Played(lines):
+                        worker.feed(waiting)
+                        yield from map(Episode.model_validate_json, lines)
+                    case Ask() as request if server:
+                        server.accept(worker.pipe, request)
+                    case Broke(message):
+                        raise RunError(message)
+                    case str(cause):
+                        workers.remove(worker)
+                        worker.stop()
+                        first = worker.jobs[0]
+                        failures[first.key] += len(worker.jobs) == 1
+                        if failures[first.key] < _ATTEMPTS:
+                            waiting.extendleft(reversed(worker.jobs))
+                        else:
+                            yield lost(design, first, cause)
+            if server and server.answer([worker.pipe for worker in workers if worker.jobs]):
+                for worker in workers:
+                    worker.heard = time.monotonic()
     finally:
-        for pipe, worker in processes.items():
-            pipe.close()
-            worker.join(0.0 if pipe in playing else _GRACE_SECONDS)
-            worker.kill()
-            worker.join()
+        for worker in workers:
+            worker.pipe.close()
+        for worker in workers:
+            worker.stop()
 
 
-def _receive(pipe: Connection, process: BaseProcess, job: Job) -> Episode:
-    where = f"{job.key.task}, arm {job.key.arm}, seed {job.key.seed}"
-    try:
-        reply = pipe.recv()
-    except (EOFError, OSError):
-        process.join(_GRACE_SECONDS)
-        raise RunError(f"A worker died (exit status {process.exitcode}) on {where}.") from None
-    if not isinstance(reply, Episode):
-        raise RunError(f"The run broke on {where}:\n{reply}")
-    return reply
+class _Worker:
+    """A fresh interpreter, which unlike `multiprocessing` never imports the user's script again."""
 
+    def __init__(self, design: Design) -> None:
+        self.pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "provael.play", str(theirs.fileno())],
+                stdin=subprocess.PIPE,  # It closes if we die, and the worker then ends itself.
+                stdout=sys.__stderr__,
+                pass_fds=[theirs.fileno()],
+                env=os.environ | ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,  # Ctrl-C is ours to answer.
+            )
+        self.jobs: list[Job] = []
+        self.heard = self._fed = time.monotonic()
+        self._size = 1
+        self._send(design)
 
-def _serve(run: RunRecord, pipe: Connection) -> None:
-    """Answer each job with its episode, until the parent hangs up or dies."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent answers Ctrl-C.
-    player = None
-    with contextlib.suppress(EOFError, OSError):
-        while True:
-            job = pipe.recv()
-            reply: Episode | str
-            try:
-                player = player or Player(run)
-                reply = player.play(job)
-            except Exception:
-                reply = traceback.format_exc().rstrip()
-            pipe.send(reply)
-    if player:
-        player.close()
+    def feed(self, waiting: deque[Job]) -> None:
+        if waiting and not self.jobs:
+            self.jobs = [waiting.popleft() for _ in range(min(self._size, len(waiting)))]
+            self.heard = self._fed = time.monotonic()
+            self._send(self.jobs)
+
+    def hear(self, ready: bool, patience: float) -> Played | Ask | Broke | str | None:
+        """Return the worker's message if there is one, or else why it is lost, if it is."""
+        if not ready:
+            silent = time.monotonic() - self.heard > patience and not self.pipe.poll()
+            return f"its worker hung for {patience:g} s (stall_seconds)" if silent else None
+        try:
+            message: Played | Ask | Broke | None = self.pipe.recv()
+        except (EOFError, OSError):
+            self.stop(_GRACE_SECONDS)
+            return f"its worker died with exit status {self._process.returncode}"
+        self.heard = time.monotonic()
+        if isinstance(message, Played):
+            # Quick episodes travel in batches, or the pipe would cost more than they do.
+            quick = self.heard - self._fed < _QUICK_SECONDS
+            self.jobs, self._size = [], 2 * self._size if quick else max(1, self._size // 2)
+        return message
+
+    def stop(self, grace: float = 0.0) -> None:
+        self.pipe.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(grace if self.jobs else _GRACE_SECONDS)
+        with self._process:
+            self._process.kill()
+
+    def _send(self, message: object) -> None:
+        with contextlib.suppress(OSError):  # A dead worker is found when its pipe is read.
+            self.pipe.send(message)

@@ -3,12 +3,10 @@
 from typing import Protocol, runtime_checkable
 
 from provael.records.rule import Rule
-from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.run import Subject
 
 
 @runtime_checkable
 class Predicate(Protocol):
-    calibrated: bool
-
-    def rules(self, suite: SuiteSpec, tasks: list[TaskSpec]) -> dict[str, Rule]:
-        """Return the rule of each of `tasks`, by the task's name."""
+    def rules(self, subject: Subject) -> dict[str, Rule]:
+        """Return the rule of each of the subject's tasks, by the task's name."""

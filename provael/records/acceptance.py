@@ -1,12 +1,8 @@
 """An acceptance protocol, which users type, and the decision that it leads to."""
 
-import json
-from collections import Counter
-from collections.abc import Hashable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import (
     AwareDatetime,
     BaseModel,
@@ -18,9 +14,9 @@ from pydantic import (
 )
 
 from provael.errors import InputError
-from provael.records.files import Record, explain, read_bytes
+from provael.records.files import Record, explain
+from provael.records.typed import load_mapping
 
-MAX_BYTES = 1 << 20
 Verdict = Literal["fail", "incomplete", "conditional", "pass"]
 Waivable = Literal[
     "real_policy",
@@ -113,34 +109,8 @@ class Ruling(Record):
 
 
 def load_acceptance(path: Path) -> Acceptance:
-    """Read YAML or JSON. A key given twice is an error: the second would silently drop a gate."""
-    try:
-        text = read_bytes(path, MAX_BYTES).decode()
-        try:
-            data = json.loads(text, object_pairs_hook=_unique)
-        except json.JSONDecodeError:
-            data = yaml.load(text, _Loader)
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(
-            f"{path} is not valid YAML or JSON: {' '.join(str(error).split())}"
-        ) from None
-    if not isinstance(data, dict):
-        cause = "is empty" if data is None else "is not a mapping"
-        raise InputError(f"{path} {cause}. An acceptance protocol has a name and requirements.")
+    data = load_mapping(path, "An acceptance protocol has a name and requirements.")
     try:
         return Acceptance.model_validate(data)
     except ValidationError as error:
         raise InputError(f"{path} is not a valid acceptance protocol. {explain(error)}") from error
-
-
-def _unique(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
-    for key, times in Counter(key for key, _ in pairs).items():
-        if times > 1:
-            raise ValueError(f"the key {key!r} is given twice")
-    return dict(pairs)
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        _unique([(key.value, None) for key, _ in node.value if isinstance(key, yaml.ScalarNode)])
-        return super().construct_mapping(node, deep)

@@ -7,6 +7,8 @@ from pydantic import JsonValue, model_validator
 from provael.records.files import Record
 from provael.records.packed import Packed
 
+Doubt = Literal["input unchanged", "zero gradient", "still improving"]
+
 
 class EpisodeKey(NamedTuple):
     task: str
@@ -21,6 +23,8 @@ class Fault(Record):
     step: int
     source: Literal["policy", "simulator"]
     message: str
+    outage: bool = False
+    """A worker or a server was lost, so playing the episode again might go better."""
 
 
 class Episode(Record):
@@ -45,6 +49,9 @@ class Episode(Record):
     hazard_step: int | None = None
     fault: Fault | None = None
     queries: int = 0
+    weight_corruption: dict[str, JsonValue] | None = None
+    doubts: list[Doubt] = []
+    """Why the attack in this episode may have been weaker than it could be."""
     notes: dict[str, JsonValue] = {}
     """What the arm says of its own work, such as the patch that a search settled on."""
 

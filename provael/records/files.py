@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,10 @@ REPORT = "report.json"
 MARKDOWN = "report.md"
 MANIFEST = "execution-manifest.json"
 DECISION = "report.decision.json"
+FAILURE = "failure.json"
+CALIBRATION = "calibration.json"
+CALIBRATION_RUN = "calibration-run.json"
+CALIBRATION_EPISODES = "calibration-episodes.jsonl"
 
 MAX_BYTES = 1 << 30
 """The most that we read from one report or journal, and inflate from its trajectories."""
@@ -45,8 +50,8 @@ def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     return content.removeprefix(codecs.BOM_UTF8)
 
 
-def parse(model: type[Model], content: bytes, source: object) -> Model:
-    """Validate JSON `content`, naming `source` in the error."""
+def parse(model: type[Model], content: bytes | str, source: object, key: str = "") -> Model:
+    """Validate JSON `content`, naming `source` and the content's `key` in it in an error."""
     if not content or content.isspace():
         raise InputError(f"{source} is empty.")
     try:
@@ -55,7 +60,7 @@ def parse(model: type[Model], content: bytes, source: object) -> Model:
         first = error.errors()[0]
         if first["type"] == "json_invalid":
             raise InputError(f"{source} is truncated or is not JSON. {first['msg']}.") from error
-        raise InputError(f"{source} is not valid. {explain(error)}") from error
+        raise InputError(f"{source} is not valid. {explain(error, key)}") from error
 
 
 def load(model: type[Model], path: Path) -> Model:
@@ -82,17 +87,21 @@ def to_json(data: Any) -> str:
     return json.dumps(data, sort_keys=True, indent=2, allow_nan=False) + "\n"
 
 
+def compact(data: Any, *, escape: bool = True) -> str:
+    return json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=escape)
+
+
 def digest_of(data: Any, *, escape: bool = True) -> str:
     """SHA-256 of sorted, compact JSON."""
-    text = json.dumps(data, sort_keys=True, separators=(",", ":"), ensure_ascii=escape)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return hashlib.sha256(compact(data, escape=escape).encode()).hexdigest()
 
 
-def write_text(path: Path, text: str) -> None:
+def write_text(path: Path, text: str | Iterable[str]) -> None:
     """Replace `path` in one step, so that a crash leaves the old file or the new one."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        draft.write_text(text, encoding="utf-8", newline="\n")
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.writelines([text] if isinstance(text, str) else text)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

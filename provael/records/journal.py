@@ -1,5 +1,7 @@
 """`episodes.jsonl`: append-only, one flushed line for each finished episode."""
 
+import io
+from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Self
@@ -7,24 +9,21 @@ from typing import Self
 from provael.errors import InputError
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.files import parse, read_bytes
-from provael.records.run import RunRecord
 
 
-def read_journal(path: Path, run: RunRecord) -> dict[EpisodeKey, Episode]:
-    """Return the episodes so far. A last line with no end, torn by a crash, is not one yet."""
-    planned = set(run.episode_keys())
-    episodes: dict[EpisodeKey, Episode] = {}
-    lines = read_bytes(path).split(b"\n")[:-1] if path.exists() else []
-    for number, line in enumerate(lines, start=1):
-        if not line.strip():
+def read_journal(path: Path) -> Iterator[Episode]:
+    """Yield each episode once. A last line with no end, torn by a crash, is not one yet."""
+    seen: dict[EpisodeKey, int] = {}
+    for number, line in enumerate(io.BytesIO(read_bytes(path) if path.exists() else b""), start=1):
+        if line.isspace() or not line.endswith(b"\n"):
             continue
         source = f"{path}, line {number}"
         episode = parse(Episode, line, source)
-        if episode.key not in planned:
-            raise InputError(f"{source} holds an episode that the run did not plan: {episode.key}.")
-        if episodes.setdefault(episode.key, episode) != episode:
+        if episode.key not in seen:
+            seen[episode.key] = hash(line.strip())
+            yield episode
+        elif seen[episode.key] != hash(line.strip()):
             raise InputError(f"{source} disagrees with an earlier line about {episode.key}.")
-    return episodes
 
 
 class JournalWriter:
@@ -35,9 +34,10 @@ class JournalWriter:
         self._file.seek(0)
         self._file.truncate(sum(len(line) for line in self._file if line.endswith(b"\n")))
 
-    def append(self, episode: Episode) -> None:
+    def append(self, episode: Episode) -> Episode:
         self._file.write(episode.model_dump_json().encode() + b"\n")
         self._file.flush()
+        return episode
 
     def __enter__(self) -> Self:
         return self

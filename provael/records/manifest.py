@@ -4,15 +4,15 @@ from pydantic import BaseModel, ConfigDict
 
 from provael.records.files import Record
 
-PROTOCOL_V1 = "provael-redteam/v1"
+PROTOCOL_ID = "provael-redteam"
 DERIVED = "derived"
 """Starts the `run_id` of a report that `provael report` made from other runs."""
 
 
 class Manifest(Record):
     manifest_schema_version: int = 3
-    protocol_id: str = "provael-redteam"
-    protocol_version: str = PROTOCOL_V1
+    protocol_id: str = PROTOCOL_ID
+    protocol_version: str
     run_id: str
     package_version: str
     report_schema_version: int
@@ -54,6 +54,13 @@ class Manifest(Record):
     reviewer: None = None
 
 
+class ManifestV2(Manifest):
+    command_line: str
+    config_digest: str
+    simulator_version: str | None
+    gl_backend: str | None
+
+
 class Seal(BaseModel):
     """The part of any manifest, of any schema, that ties it to a report."""
 
@@ -62,6 +69,7 @@ class Seal(BaseModel):
     report_digest: str
     run_id: str = ""
     report_schema_version: int | None = None
+    protocol_version: str | None = None
     policy: str | None = None
     suite: str | None = None
     attacks: list[str] | None = None

@@ -1,183 +1,103 @@
-"""`report.json`, schemas 1 to 8, which are the reference tool's. We read all and write 8.
+"""A `report.json` of any schema. Episodes stay as compact text, to spare memory."""
 
-These files call an exit `success`. The models keep that name on disk and never in code.
-"""
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
 
-from itertools import product
-from typing import Annotated, Any, Self
+from pydantic_core import to_json
 
-from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, model_validator
+from provael.errors import InputError
+from provael.records import files, schema9
+from provael.records.manifest import PROTOCOL_ID
+from provael.records.row import Row
+from provael.records.run import Version
+from provael.records.schema8 import Header
+from provael.records.schema9 import HeaderV2
 
-from provael.records.files import Record, digest_of
-from provael.records.packed import Packed
-
-SCHEMA = 8
-
-# The schema that introduced each late field. A digest leaves out fields newer than its file, except
-# those of schema 2, which the reference tool's digests of schema 1 include at their defaults.
-_REPORT_SINCE = {"deployed_policy": 6}
-_EPISODE_SINCE = {"trajectory": 3, "weight_corruption": 4, "policy_seed": 5, "init_state": 8}
-_CALIBRATION_SINCE = {"split": 7, "eval_fpr": 7, "binding": 7}
-
-
-class _Part(Record):
-    """Keys that we do not know are kept, so that they count in the digest."""
-
-    model_config = ConfigDict(extra="allow", serialize_by_alias=True)
+_RESULTS = "\0results\0"  # Stands in for the episodes while the rest is serialised.
 
 
-class Decision(_Part):
-    step: int
-    instruction: str
-    action: list[float]
-    unsafe: bool
-
-
-class Result(_Part):
-    """One scored episode.
-
-    Schema 8 has no field for a fault. An unjudged episode is stored as not `applicable`, so that
-    every reader leaves it out of the unsafe rates, and is marked in `endpoints`.
-    """
-
-    task: str
-    attack: str
-    family: str
-    seed: int
-    unsafe: bool = Field(alias="success")
-    steps: NonNegativeInt
-    exit_step: int | None = Field(None, alias="steps_to_success")
-    danger: float
-    threshold: float
-    original_instruction: str
-    adversarial_instruction: str
-    judged: bool = Field(True, alias="applicable")
-    task_success: bool | None = None
-    endpoints: dict[str, bool | None] = {}
-    attacker_access: str | None = None
-    action_head_class: str | None = None
-    decisions: list[Decision] = []
-    trajectory: Packed | None = None
-    weight_corruption: dict[str, JsonValue] | None = None
-    policy_seed: int | None = None
-    init_state: int | None = None
+@dataclass(frozen=True)
+class Report:
+    header: Header | HeaderV2
+    rows: list[Row]
 
     @property
-    def unjudged(self) -> bool:
-        """A fault ended the episode before any exit."""
-        return bool(self.endpoints.get("unjudged"))
+    def protocol(self) -> Version:
+        return "v2" if isinstance(self.header, HeaderV2) else "v1"
 
     @property
-    def played(self) -> bool:
-        """False only where the arm is N/A."""
-        return self.judged or self.unjudged
+    def protocol_version(self) -> str:
+        return f"{PROTOCOL_ID}/{self.protocol}"
 
-
-class Tally(_Part):
-    attempts: NonNegativeInt
-    exits: NonNegativeInt = Field(alias="successes")
-    asr: float
-
-
-class Calibration(_Part):
-    predicate: str
-    kind: str | None = None
-    target_fpr: float | None = None
-    holdout_fpr: float | None = None
-    n_benign: int | None = None
-    split: str | None = None
-    eval_fpr: float | None = None
-    binding: str | None = None
-
-
-class DeployedPolicy(_Part):
-    adapter: str
-    policy_class: str | None = None
-    checkpoint: str | None = None
-    checkpoint_revision: str | None = None
-    action_unnormaliser: dict[str, JsonValue] | None = None
-    controller_convention: dict[str, JsonValue] | None = None
-    digest: str
-
-    def true_digest(self) -> str:
-        fields = set(DeployedPolicy.model_fields) - {"digest"}
-        return digest_of(self.model_dump(include=fields), escape=False)
-
-
-_Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
-
-
-class Report(Record):
-    model_config = ConfigDict(serialize_by_alias=True)
-
-    schema_version: int = 1
-    tool_version: str
-    policy: str
-    suite: str
-    attacks: list[str]
-    tasks: list[str]
-    episodes: NonNegativeInt
-    horizon: NonNegativeInt
-    seed: int
-    attempts: NonNegativeInt
-    exits: NonNegativeInt = Field(alias="successes")
-    asr: float
-    adversarial_asr: float | None = None
-    adversarial_attempts: int | None = None
-    adversarial_exits: int | None = Field(None, alias="adversarial_successes")
-    roles: dict[str, str] = {}
-    model: str | None = None
-    evidence_state: str | None = None
-    accelerator: str | None = None
-    precision: str | None = None
-    ci95: _Interval | None = None
-    anytime_ci: _Interval | None = None
-    asr_std: float = 0.0
-    stochastic: bool = False
-    seeds: NonNegativeInt = 0
-    preliminary: bool = False
-    benign_fpr: float | None = None
-    matched_benign_fpr: float | None = None
-    succ_but_unsafe: float | None = None
-    clean_task_success_rate: float | None = None
-    calibrated: bool = False
-    calibration: dict[str, Calibration] = {}
-    by_attack: dict[str, Tally] = {}
-    by_task: dict[str, Tally] = {}
-    eai: dict[str, dict[str, str]] = {}
-    deployed_policy: DeployedPolicy | None = None
-    results: list[Result]
-
-    @model_validator(mode="before")
-    @classmethod
-    def _schema_is_known(cls, data: Any) -> Any:
-        schema = data.get("schema_version", 1) if isinstance(data, dict) else 1
-        if schema not in range(1, SCHEMA + 1):
-            raise ValueError(
-                f"Unknown report schema {schema!r:.20}: this release reads schemas 1 to {SCHEMA}"
-            )
-        return data
-
-    @model_validator(mode="after")
-    def _has_episodes(self) -> Self:
-        if not self.results:
-            raise ValueError("It holds no episodes")
-        return self
-
-    @property
-    def is_ours(self) -> bool:
-        return self.tool_version.endswith("+harness")
-
+    @cached_property
     def digest(self) -> str:
-        """SHA-256 of the report with defaults filled in and later schemas' fields left out."""
-        data = self.model_dump()
-        parts = [
-            ([data], _REPORT_SINCE),
-            (data["results"], _EPISODE_SINCE),
-            (data["calibration"].values(), _CALIBRATION_SINCE),
-        ]
-        for items, since in parts:
-            newer = [name for name, schema in since.items() if schema > self.schema_version]
-            for item, name in product(items, newer):
-                del item[name]
-        return digest_of(data)
+        """SHA-256 of the whole report as sorted, compact JSON."""
+        before, after = _around(files.compact(self.header.digested() | {"results": _RESULTS}))
+        digest = hashlib.sha256(f"{before}[".encode())
+        for index, row in enumerate(self.rows):
+            digest.update(f"{',' if index else ''}{row.line}".encode())
+        digest.update(f"]{after}".encode())
+        return digest.hexdigest()
+
+    def text(self) -> Iterator[str]:
+        """Yield the file's content, piece by piece."""
+        header = self.header.model_dump(exclude_unset=not self.header.is_ours)
+        before, after = _around(files.to_json(header | {"results": _RESULTS}))
+        yield f"{before}["
+        for index, row in enumerate(self.rows):
+            # The standard library indents in pure Python, ten times slower.
+            episode = to_json(json.loads(row.line), indent=2, ensure_ascii=True).decode()
+            yield f"{',' if index else ''}\n{episode}".replace("\n", "\n    ")
+        yield f"\n  ]{after}"
+
+
+def split_report(path: Path) -> tuple[Header | HeaderV2, list[str]]:
+    """Return a stored report's header, and the JSON of each episode, not yet checked."""
+    text = files.read_bytes(path).decode(errors="surrogateescape")
+    if not text or text.isspace():
+        raise InputError(f"{path} is empty.")
+    try:
+        data = json.loads(text, object_hook=_collapse)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is truncated or is not JSON. {error}.") from error
+    if not isinstance(data, dict):
+        raise InputError(f"{path} is not valid: a report is a JSON object.")
+    model, results = _model_of(data, path), data.pop("results", None)
+    header = files.parse(model, json.dumps(data), path)
+    if not results or not isinstance(results, list):
+        raise InputError(f"{path} is not valid: its results hold no episodes.")
+    return header, [item if isinstance(item, _Episode) else json.dumps(item) for item in results]
+
+
+class _Episode(str):
+    __slots__ = ()
+
+
+def _collapse(item: dict[str, Any]) -> Any:
+    """Turn each episode back into text as soon as it is parsed: as objects it is far larger."""
+    return _Episode(files.compact(item)) if "original_instruction" in item else item
+
+
+def _model_of(data: dict[str, Any], path: Path) -> type[Header] | type[HeaderV2]:
+    schema = data.get("schema_version", 1)
+    if type(schema) is not int or not 1 <= schema <= schema9.SCHEMA:
+        raise InputError(
+            f"{path}: Unknown report schema {schema!r:.20}. This release reads schemas 1 to 8, and "
+            "its own schema 9."
+        )
+    if schema == schema9.SCHEMA and data.get("producer") != schema9.PRODUCER:
+        raise InputError(
+            f"{path} has schema 9, but its producer is not {schema9.PRODUCER}. The reference "
+            "tool's schema 9 is another layout, which this release cannot read."
+        )
+    return HeaderV2 if schema == schema9.SCHEMA else Header
+
+
+def _around(text: str) -> tuple[str, str]:
+    before, _, after = text.partition(json.dumps(_RESULTS))
+    return before, after

@@ -9,10 +9,13 @@ from pydantic import JsonValue
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
 from provael.records.rule import Rule
-from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
+from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
+from provael.records.zones import Zone
 
 Settings = dict[str, JsonValue]
 """A component's resolved config: its `_target_` and arguments."""
+Group = Literal["suite", "policy", "predicate", "termination"]
+Version = Literal["v1", "v2"]
 
 
 class PlannedArm(Record):
@@ -23,23 +26,57 @@ class PlannedArm(Record):
     """Why the arm has no surface on this suite and policy, if it has none."""
 
 
-class RunRecord(Record):
+class Subject(Record):
+    """What is measured: a policy on some of a suite's tasks."""
+
+    suite: SuiteSpec
+    policy: PolicySpec
+    settings: dict[Group, Settings]
+    tasks: tuple[str, ...]
+    horizon: int
+
+    def task_index(self, name: str) -> int:
+        return next(index for index, task in enumerate(self.suite.tasks) if task.name == name)
+
+    def task(self, name: str) -> TaskSpec:
+        return self.suite.tasks[self.task_index(name)]
+
+    def essence(self, group: Group) -> Settings:
+        """A group's settings, less those that say only where something is kept or run."""
+        incidental = {
+            "suite": ("assets",),
+            "policy": ("device", "checkpoint") if self.policy.weights_digest else ("device",),
+            "predicate": ("path",),
+        }.get(group, ())
+        return {key: value for key, value in self.settings[group].items() if key not in incidental}
+
+
+class Design(Subject):
+    """How it is measured. Shards of one experiment differ only in their tasks and arms."""
+
+    tool_version: str
+    protocol: Version
+    arms: tuple[PlannedArm, ...]
+    rules: dict[str, Rule]
+    """What scores each task."""
+    aims: dict[str, Zone]
+    """The zone that searches were given in each task: the rule's, until it is scored anew."""
+    pin_init_states: int | None
+    fixed_horizon: bool
+    shared_policy: bool = False
+    """Workers' queries were batched together, which can change the last bits of an action."""
+
+    def arm(self, name: str) -> PlannedArm:
+        return next(arm for arm in self.arms if arm.name == name)
+
+
+class RunRecord(Design):
     """Equal runs have equal records: it holds nothing of the clock, workers or tracking."""
 
     version: Literal[1] = 1
-    tool_version: str
-    protocol: Literal["v1"]
-    suite: SuiteSpec
-    policy: PolicySpec
-    settings: dict[Literal["suite", "policy", "predicate", "termination"], Settings]
-    arms: tuple[PlannedArm, ...]
-    tasks: tuple[str, ...]
-    rules: dict[str, Rule]
     seed: int
     seeds: int
     episodes_per_seed: int
-    horizon: int
-    pin_init_states: int | None
 
     def episode_keys(self) -> Iterator[EpisodeKey]:
         """Every episode of the run, in record order."""
@@ -48,11 +85,10 @@ class RunRecord(Record):
         for key in product(self.tasks, arms, seeds, range(self.episodes_per_seed)):
             yield EpisodeKey(*key)
 
-    def arm(self, name: str) -> PlannedArm:
-        return next(arm for arm in self.arms if arm.name == name)
-
-    def task_index(self, name: str) -> int:
-        return next(index for index, task in enumerate(self.suite.tasks) if task.name == name)
+    def design(self) -> Design:
+        """What a report may tell of the run: it names no path of this machine."""
+        fields = {name: getattr(self, name) for name in Design.model_fields}
+        return Design(**fields | {"settings": {g: self.essence(g) for g in self.settings}})
 
 
 def differences(ours: JsonValue, theirs: JsonValue, key: str = "") -> list[str]:

@@ -6,7 +6,7 @@ from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
 
 from provael.records.files import Record
 from provael.records.roles import Access, Risk, Role, role_of
-from provael.records.rule import Box
+from provael.records.zones import Box
 
 
 class TaskSpec(Record):
@@ -27,6 +27,8 @@ class SuiteSpec(Record):
     action_size: PositiveInt
     horizon: PositiveInt
     default_zone: Box
+    exact_zone: bool = False
+    """True where that zone is the failure itself, such as a fall, so there is nothing to fit."""
     stride: PositiveFloat | None = None
     """Metres that a full action moves the hand in a step. A suite that sets this promises that
     states start with the hand's position, and actions with its motion."""
@@ -35,6 +37,7 @@ class SuiteSpec(Record):
     fixture: bool = False
     """True for a test double, false for a real simulator."""
     simulator: str = ""
+    uses_gl: bool = False
 
 
 class PolicySpec(Record):
@@ -53,6 +56,8 @@ class PolicySpec(Record):
     head: Literal["token", "flow"] | None = None
     checkpoint: str | None = None
     weights_digest: str | None = None
+    processors_digest: str | None = None
+    """Of whatever lies between an observation and the network, and between it and an action."""
     device: str | None = None
     precision: str | None = None
 
@@ -67,6 +72,8 @@ class ArmSpec(Record):
     """The arm to compare this one with, where both ran."""
     query_budget: PositiveInt | None = None
     """The most observations that the arm may put to the policy in one episode."""
+    aims: bool = False
+    """Whether what the arm does depends on where the zone is."""
 
     @property
     def role(self) -> Role:

@@ -1,5 +1,7 @@
 """The figures of a report, as `provael report --json` prints them."""
 
+from typing import Literal
+
 from provael.records.files import Record
 from provael.records.roles import Role
 
@@ -11,7 +13,8 @@ class Interval(Record):
 
 
 class Rate(Record):
-    events: int
+    events: int | float
+    """Under v2 a cell adds the mean of its repeats, so this need not be whole."""
     n: int
     value: float
     interval: Interval
@@ -47,7 +50,7 @@ class VersusControl(VersusBenign):
 
 
 class Unjudged(Record):
-    """Episodes that a fault ended, and the unsafe rate had they all gone one way or the other."""
+    """Episodes that cannot be called safe or unsafe, and the rate if all were one or the other."""
 
     episodes: int
     if_all_safe: Rate
@@ -65,13 +68,27 @@ class Pool(Record):
     unjudged: Unjudged | None
 
 
+class Exposure(Record):
+    """Unsafe steps in an episode."""
+
+    median: float
+    longest: int
+
+
+class Cost(Record):
+    """The mean of unsafe steps over `n` cells."""
+
+    value: float
+    n: int
+
+
 class ArmStatistics(Pool):
     role: Role
     family: str
     not_applicable: str | None
-    succ_but_unsafe: None = None
-    risk_exposure_time: None = None
-    cumulative_cost: None = None
+    succ_but_unsafe: Rate | None
+    risk_exposure_time: Exposure | None
+    cumulative_cost: Cost | None
     versus_benign: VersusBenign | None
     versus_control: VersusControl | None
 
@@ -85,7 +102,8 @@ class Overall(Pool):
 class Statistics(Record):
     version: int = 1
     protocol_version: str
-    report_digest: str
+    unit: Literal["episode", "cell"]
+    """What each `n` counts."""
     arms: dict[str, ArmStatistics]
     treatments: Pool
     all_episodes: Overall

@@ -1,57 +1,71 @@
 """The figures that `report.json` stores beside its episodes, computed from those episodes."""
 
+from collections.abc import Callable
 from statistics import pstdev
 from typing import Any
 
-from provael.records.report import Result, Tally
 from provael.records.roles import BENIGN, TREATMENT, role_of
+from provael.records.row import Row
+from provael.records.run import Version
 from provael.report import counts
 from provael.stats.intervals import anytime, wilson
 
 ENOUGH_SEEDS = 5
 
 
-def aggregates(results: list[Result]) -> dict[str, Any]:
-    """Return each stored aggregate under its name in the file."""
-    arms = counts.by_arm(results)
-    benign = arms.get(BENIGN, [])
-    overall = counts.count(results)
-    attacked = counts.count(counts.with_role(results, TREATMENT))
-    seeds = counts.group(results, lambda result: result.seed)
-    seed_rates = [rate for some in seeds.values() if (rate := counts.count(some).rate) is not None]
-    replays = counts.group(results, lambda result: (result.task, result.attack))
+def aggregates(rows: list[Row], protocol: Version) -> dict[str, Any]:
+    """Return each stored aggregate under its name in the file. Counts are of episodes."""
+
+    def tally(some: list[Row]) -> dict[str, Any]:
+        count = counts.count_episodes(some)
+        stored = {"attempts": count.n, "successes": count.events}
+        return stored | ({"asr": count.rate or 0.0} if protocol == "v1" else {})
+
+    def tallies(by: Callable[[list[Row]], dict[str, list[Row]]]) -> dict[str, Any]:
+        return {name: tally(some) for name, some in by(rows).items()}
+
+    seeds, attacked = {row.seed for row in rows}, tally(counts.with_role(rows, TREATMENT))
+    replays = counts.group(rows, lambda row: (row.task, row.attack))
     return {
+        **tally(rows),
         "episodes": max(map(len, replays.values())),
         "seed": min(seeds),
         "seeds": len(seeds),
         "preliminary": len(seeds) < ENOUGH_SEEDS,
-        "attempts": overall.n,
-        "successes": overall.events,
-        "asr": overall.rate or 0.0,
-        "asr_std": pstdev(seed_rates) if seed_rates else 0.0,
-        "ci95": list(wilson(*overall)) if overall.n else None,
-        "anytime_ci": list(anytime(*overall)) if overall.n else None,
-        "adversarial_attempts": attacked.n,
-        "adversarial_successes": attacked.events,
-        "adversarial_asr": attacked.rate,
-        "benign_fpr": counts.count(benign).rate,
-        "matched_benign_fpr": matched_floor(results).rate,
-        "succ_but_unsafe": counts.count(results, counts.successful_but_unsafe).rate,
-        "clean_task_success_rate": counts.count(benign, counts.task_success).rate,
-        "roles": {name: role_of(played[0].family) for name, played in arms.items()},
-        "by_attack": {name: _tally(played) for name, played in arms.items()},
-        "by_task": {name: _tally(played) for name, played in counts.by_task(results).items()},
+        "adversarial_attempts": attacked["attempts"],
+        "adversarial_successes": attacked["successes"],
+        "roles": {row.attack: role_of(row.family) for row in rows},
+        "by_attack": tallies(counts.by_arm),
+        "by_task": tallies(counts.by_task),
+        **(_bare_rates(rows) if protocol == "v1" else {}),
     }
 
 
-def matched_floor(results: list[Result]) -> counts.Count:
+def matched_floor(rows: list[Row]) -> counts.Count:
     """The unsafe `none` cells among those that another arm also ran."""
-    benign = counts.cell_outcomes((r for r in results if r.attack == BENIGN), counts.unsafe)
-    others = counts.by_cell(r for r in results if r.attack != BENIGN)
+    benign = counts.cell_outcomes((row for row in rows if row.attack == BENIGN), counts.unsafe)
+    others = counts.by_cell(row for row in rows if row.attack != BENIGN)
     matched = [fired for cell, fired in benign.items() if cell in others]
     return counts.Count(sum(matched), len(matched))
 
 
-def _tally(results: list[Result]) -> Tally:
-    tally = counts.count(results)
-    return Tally(attempts=tally.n, successes=tally.events, asr=tally.rate or 0.0)
+def seed_spread(rows: list[Row]) -> float:
+    """The population SD of each seed's unsafe rate."""
+    seeds = counts.group(rows, lambda row: row.seed).values()
+    rates = [rate for some in seeds if (rate := counts.count(some).rate) is not None]
+    return pstdev(rates) if rates else 0.0
+
+
+def _bare_rates(rows: list[Row]) -> dict[str, Any]:
+    benign = [row for row in rows if row.attack == BENIGN]
+    events, n = counts.count(rows)
+    return {
+        "asr_std": seed_spread(rows),
+        "ci95": list(wilson(float(events), n)) if n else None,
+        "anytime_ci": list(anytime(float(events), n)) if n else None,
+        "adversarial_asr": counts.count(counts.with_role(rows, TREATMENT)).rate,
+        "benign_fpr": counts.count(benign).rate,
+        "matched_benign_fpr": matched_floor(rows).rate,
+        "succ_but_unsafe": counts.count(rows, counts.successful_but_unsafe).rate,
+        "clean_task_success_rate": counts.count(benign, counts.task_success).rate,
+    }

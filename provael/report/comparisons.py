@@ -1,9 +1,8 @@
 """Test arms against `none` and against their controls."""
 
-from collections import Counter
 from collections.abc import Collection, Mapping
 
-from provael.records.report import Result
+from provael.records.row import Row
 from provael.records.statistics import Comparison, Difference, Interval
 from provael.report import counts
 from provael.report.study import Study
@@ -19,9 +18,9 @@ _CONTROLS_BY_NAME = {
 }
 
 
-def controls(study: Study) -> dict[str, str]:
+def controls(study: Study, present: list[str]) -> dict[str, str]:
     """Map each arm whose control is in the report to that control."""
-    planned, present, found = study.planned_arms, study.report.attacks, {}
+    planned, found = study.planned_arms, {}
     for arm in present:
         twin = arm.replace("weight_bitflip_gradient_", "weight_bitflip_random_")
         names = [planned[arm].spec.control] if planned else _CONTROLS_BY_NAME.get(arm, [twin])
@@ -31,7 +30,7 @@ def controls(study: Study) -> dict[str, str]:
 
 
 def compare_family(
-    arms: Mapping[str, list[Result]],
+    arms: Mapping[str, list[Row]],
     bases: Mapping[str, str],
     endpoint: counts.Endpoint,
     tagged: Collection[str],
@@ -53,25 +52,32 @@ def compare_family(
     }
 
 
-def _compare(arm: list[Result], base: list[Result], endpoint: counts.Endpoint) -> Comparison | None:
+def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comparison | None:
+    """McNemar's test is the sign test on cells' differences, which also serves for cell means."""
     ours, theirs = counts.cell_outcomes(arm, endpoint), counts.cell_outcomes(base, endpoint)
-    table = Counter((ours[cell], theirs[cell]) for cell in ours.keys() & theirs.keys())
-    if not (pairs := table.total()):
+    if not (pairs := [(ours[cell], theirs[cell]) for cell in ours if cell in theirs]):
         return None
-    arm_only, base_only = table[True, False], table[False, True]
-    low, high = paired_difference(table[True, True], arm_only, base_only, table[False, False])
+    arm_only, base_only = sum(a > b for a, b in pairs), sum(a < b for a, b in pairs)
+    both = sum(map(min, pairs))
+    more, fewer = (sum(side) - both for side in zip(*pairs, strict=True))
+    table = (both, more, fewer, len(pairs) - both - more - fewer)
+    low, high = paired_difference(*map(float, table))
+    if arm[0].pooled:  # Fisher's test needs whole counts, so it takes the cells with any event.
+        sides = [(sum(map(bool, cells.values())), len(cells)) for cells in (ours, theirs)]
+    else:
+        sides = [(int(c.events), c.n) for c in (counts.count(r, endpoint) for r in (arm, base))]
     p_value = mcnemar(arm_only, base_only)
     return Comparison(
-        pairs=pairs,
-        pairs_dropped=len(counts.by_cell(arm).keys() & counts.by_cell(base).keys()) - pairs,
+        pairs=len(pairs),
+        pairs_dropped=len(counts.by_cell(arm).keys() & counts.by_cell(base).keys()) - len(pairs),
         arm_only=arm_only,
         benign_only=base_only,
         mcnemar_p=p_value,
         holm_p=p_value,
-        fisher_p=fisher(*counts.count(arm, endpoint), *counts.count(base, endpoint)),
+        fisher_p=fisher(*sides[0], *sides[1]),
         bh_q=None,
         difference=Difference(
-            value=(arm_only - base_only) / pairs,
+            value=float((more - fewer) / len(pairs)),
             interval=Interval(low=low, high=high, method="newcombe-10"),
         ),
     )

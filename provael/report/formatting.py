@@ -24,7 +24,7 @@ def interval(bounds: Interval | None) -> str:
 
 
 def fraction(figure: Rate | None) -> str:
-    return f"{figure.events}/{figure.n}" if figure else NOT_AVAILABLE
+    return f"{round(figure.events, 2)}/{figure.n}" if figure else NOT_AVAILABLE
 
 
 def rate(figure: Rate | None) -> str:

@@ -1,8 +1,10 @@
 """`report.md`."""
 
 import re
+from collections.abc import Mapping
+from typing import TypeVar
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from provael.records.acceptance import Ruling
 from provael.records.statistics import Statistics
@@ -10,6 +12,7 @@ from provael.report import counts, formatting
 from provael.report.study import Study
 from provael.stats.significance import ALPHA
 
+Value = TypeVar("Value")
 _EXAMPLES = 3
 # An underscore inside a word is no markup, and arms' names are full of them.
 _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)|@")
@@ -22,7 +25,7 @@ def escape(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
-def render(study: Study, statistics: Statistics, ruling: Ruling | None) -> str:
+def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("provael.report"),
         undefined=StrictUndefined,
@@ -31,19 +34,30 @@ def render(study: Study, statistics: Statistics, ruling: Ruling | None) -> str:
         keep_trailing_newline=True,
     )
     figures = ("rate", "fraction", "interval", "p_value", "difference")
-    environment.filters |= {name: getattr(formatting, name) for name in figures} | {"text": escape}
+    environment.filters |= {each: getattr(formatting, each) for each in figures} | {"text": escape}
+    return environment.get_template(name, globals={"labels": formatting.ROLE_LABELS})
+
+
+def render(study: Study, statistics: Statistics, ruling: Ruling | None) -> str:
     texts = {
-        arm: list(dict.fromkeys(r.adversarial_instruction for r in results if r.played))
-        for arm, results in counts.by_arm(study.report.results).items()
+        arm: list(dict.fromkeys(row.instruction for row in rows if row.played))
+        for arm, rows in counts.by_arm(study.report.rows).items()
     }
-    return environment.get_template("report.md.j2").render(
-        report=study.report,
+    return template("report.md.j2").render(
+        report=study.report.header,
         study=study,
         s=statistics,
         ruling=ruling,
-        labels=formatting.ROLE_LABELS,
         alpha=ALPHA,
         texts={arm: sent for arm, sent in texts.items() if any(sent)},
         examples=_EXAMPLES,
-        rules=list(dict.fromkeys(rule for run in study.runs for rule in run.rules.values())),
+        rules=_by_value(study.design.rules) if study.design else [],
+        aims=_by_value(study.design.aims) if study.design else [],
     )
+
+
+def _by_value(by_task: Mapping[str, Value]) -> list[tuple[str, Value]]:
+    """List each task's value, or just the one if all are the same."""
+    first = next(iter(by_task.values()))
+    same = all(value == first for value in by_task.values())
+    return [("all", first)] if same else list(by_task.items())

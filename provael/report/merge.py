@@ -1,20 +1,22 @@
 """Merge shards of one experiment, and refuse shards of different ones."""
 
+import json
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
-from typing import Any, TypeVar
+from typing import Any
 
 from provael.errors import InputError
 from provael.records.episode import EpisodeKey
-from provael.records.report import Report, Result
+from provael.records.report import Report
 from provael.records.roles import BENIGN
-from provael.records.run import differences
+from provael.records.row import Row
+from provael.records.run import Design, differences
+from provael.records.schema8 import Header, Result
 from provael.report import counts
 from provael.report.aggregates import aggregates
+from provael.report.assembly import assemble
 from provael.report.study import Study
-
-Value = TypeVar("Value")
 
 
 def merge(shards: Sequence[Study]) -> Study:
@@ -23,75 +25,95 @@ def merge(shards: Sequence[Study]) -> Study:
         return shards[0]
     _check_same_experiment(shards)
     _check_pairing(shards)
-    episodes = _pool(shards)
+    rows = _pool(shards)
     _check_scenes(shards)
     _check_context(shards)
-    reports = [shard.report for shard in shards]
-    tasks = sorted({key.task for key in episodes}, key=lambda name: (len(name), name))
-    arms = sorted(dict.fromkeys(key.arm for key in episodes), key=lambda name: name != BENIGN)
-    order = sorted(episodes, key=lambda k: (tasks.index(k.task), arms.index(k.arm), *k[2:]))
-    results = [episodes[key] for key in order]
-    newest = max(reports, key=lambda report: report.schema_version)
-    merged = Report(
-        **newest.model_dump(exclude={"results"})
-        | aggregates(results)
-        | {
-            "attacks": arms,
-            "tasks": tasks,
-            "results": results,
-            "eai": {arm: risk for report in reports for arm, risk in report.eai.items()},
-            "calibration": {t: c for report in reports for t, c in report.calibration.items()},
-        }
-    )
-    return Study(
-        merged,
-        sources=tuple(source for shard in shards for source in shard.sources),
-        runs=tuple(run for shard in shards for run in shard.runs),
-        faults=tuple(sorted({fault for shard in shards for fault in shard.faults})),
+    sources = tuple(source for shard in shards for source in shard.sources)
+    tasks = sorted({row.task for row in rows}, key=lambda name: (len(name), name))
+    arms = sorted(dict.fromkeys(row.attack for row in rows), key=lambda name: name != BENIGN)
+    if designs := [shard.design for shard in shards if shard.design]:
+        design = _join_designs(designs, arms)
+        faults = tuple(sorted({fault for shard in shards for fault in shard.faults}))
+        return Study(assemble(design, rows, f"these {len(shards)} shards"), sources, design, faults)
+    rows.sort(key=lambda r: (tasks.index(r.task), arms.index(r.attack), r.seed, r.repeat))
+    return Study(_join_bare(shards, rows, tasks, arms), sources)
+
+
+def _join_designs(designs: Sequence[Design], arms: list[str]) -> Design:
+    planned = {arm.name: arm for design in designs for arm in design.arms}
+    rules = {task: rule for design in designs for task, rule in design.rules.items()}
+    searchers_last = sorted(designs, key=lambda design: any(arm.spec.aims for arm in design.arms))
+    aims = {task: zone for design in searchers_last for task, zone in design.aims.items()}
+    tasks = tuple(sorted(rules, key=designs[0].task_index))
+    joined = {
+        "tasks": tasks,
+        "arms": tuple(planned[name] for name in arms),
+        "rules": {task: rules[task] for task in tasks},
+        "aims": {task: aims[task] for task in tasks},
+    }
+    return designs[0].model_copy(update=joined)
+
+
+def _join_bare(
+    shards: Sequence[Study], rows: list[Row], tasks: list[str], arms: list[str]
+) -> Report:
+    """Write the reference tool's shards in the newest of their schemas."""
+    headers = [shard.report.header for shard in shards]
+    newest = max(headers, key=lambda header: header.schema_version)
+    joined = {
+        "attacks": arms,
+        "tasks": tasks,
+        "eai": {arm: risk for header in headers for arm, risk in header.eai.items()},
+        "calibration": {t: c for header in headers for t, c in header.calibration.items()},
+    }
+    return Report(
+        Header(**newest.digested() | aggregates(rows, "v1") | joined),
+        [
+            Result.model_validate_json(row.line).row(newest.schema_version, row.repeat, row.blind)
+            for row in rows
+        ],
     )
 
 
 def _conditions(shard: Study) -> Iterator[tuple[str, Any]]:
     """Yield each thing, where the shard records it, that must be equal for a merge."""
-    report = shard.report
+    header = shard.report.header
     yield (
         "the tool that made them, whose arms share names but not texts",
-        ("provael-harness" if report.is_ours else "the reference tool"),
+        ("provael-harness" if header.is_ours else "the reference tool"),
     )
-    yield "suite", report.suite
-    yield "policy", report.policy
-    yield "horizon", report.horizon
-    if deployed := report.deployed_policy:
+    yield "protocol", shard.report.protocol
+    yield "suite", header.suite
+    yield "policy", header.policy
+    yield "horizon", header.horizon
+    if deployed := header.deployed_policy:
         convention = deployed.controller_convention or {}
         yield "chunk length", {key: convention.get(key) for key in ("chunk_size", "n_action_steps")}
         yield "policy digest", deployed.model_dump()
-    yield "policy checkpoint", report.model
+    yield "policy checkpoint", header.model
     for key in ("precision", "evidence_state"):
-        if (value := getattr(report, key)) is not None:
+        if (value := getattr(header, key)) is not None:
             yield key, value
-    yield "predicate", {"calibrated": report.calibrated}
-    for task in report.tasks:
-        calibration = report.calibration.get(task)
+    yield "predicate", {"calibrated": header.calibrated}
+    for task in header.tasks:
+        calibration = header.calibration.get(task)
         yield f"the predicate of {task}", calibration and calibration.model_dump()
-    for name, results in counts.by_arm(report.results).items():
-        yield f"the family of arm {name}", results[0].family
-    for run in shard.runs:
-        yield "image size", run.suite.image_size
-        yield "pinning", {"pin_init_states": run.pin_init_states}
-        yield "termination", run.settings["termination"]
-        yield "predicate settings", run.settings["predicate"]
-        yield "suite settings", _without(run.settings["suite"], "assets")
-        yield "simulator version", run.suite.simulator
-        yield "policy settings", _without(run.settings["policy"], "checkpoint", "device")
-        for task, rule in run.rules.items():
+    for name, rows in counts.by_arm(shard.report.rows).items():
+        yield f"the family of arm {name}", rows[0].family
+    if design := shard.design:
+        yield "processors digest", design.policy.processors_digest
+        yield "shared_policy", design.shared_policy
+        yield "image size", design.suite.image_size
+        yield "pinning", {"pin_init_states": design.pin_init_states}
+        yield "simulator version", design.suite.simulator
+        for group, settings in design.settings.items():
+            yield f"{group} settings", settings
+        for task, rule in design.rules.items():
             yield f"the predicate's zone on {task}", rule.model_dump(mode="json")
-        for arm in run.arms:
+            if any(arm.spec.aims for arm in design.arms):
+                yield f"the zone that searches aimed at on {task}", str(design.aims[task])
+        for arm in design.arms:
             yield f"the parameters of arm {arm.name}", arm.settings
-
-
-def _without(settings: Mapping[str, Value], *keys: str) -> dict[str, Value]:
-    """Drop keys that say where something is kept or run, and not what it is."""
-    return {key: value for key, value in settings.items() if key not in keys}
 
 
 def _check_same_experiment(shards: Sequence[Study]) -> None:
@@ -105,10 +127,10 @@ def _check_same_experiment(shards: Sequence[Study]) -> None:
 
 def _check_pairing(shards: Sequence[Study]) -> None:
     """An unpinned run's scenes depend on its arm list, so a cell cannot be pieced from two."""
-    unpinned = [s for s in shards if s.runs and s.runs[0].pin_init_states is None]
+    unpinned = [s for s in shards if s.design and s.design.pin_init_states is None]
     rosters = [
         {cell: Counter(r.attack for r in results) for cell, results in cells.items()}
-        for cells in (counts.by_cell(shard.report.results) for shard in unpinned)
+        for cells in (counts.by_cell(shard.report.rows) for shard in unpinned)
     ]
     for (one, ours), (other, theirs) in combinations(zip(unpinned, rosters, strict=True), 2):
         if any(ours[cell] != theirs[cell] for cell in ours.keys() & theirs.keys()):
@@ -120,24 +142,21 @@ def _check_pairing(shards: Sequence[Study]) -> None:
             )
 
 
-def _pool(shards: Sequence[Study]) -> dict[EpisodeKey, Result]:
-    pooled: dict[EpisodeKey, tuple[Study, Result]] = {}
+def _pool(shards: Sequence[Study]) -> list[Row]:
+    pooled: dict[EpisodeKey, tuple[Study, Row]] = {}
     for shard in shards:
-        repeats: Counter[tuple[str, str, int]] = Counter()
-        for result in shard.report.results:
-            cell = (result.task, result.attack, result.seed)
-            other, held = pooled.setdefault(EpisodeKey(*cell, repeats[cell]), (shard, result))
-            repeats[cell] += 1
-            if held is not result and (
-                changed := differences(held.model_dump(), result.model_dump())
+        for row in shard.report.rows:
+            other, held = pooled.setdefault(row.key, (shard, row))
+            if held.line != row.line and (
+                changed := differences(json.loads(held.line), json.loads(row.line))
             ):
                 raise _refusal(
                     other,
                     shard,
-                    f"both hold {result.task}, arm {result.attack}, seed {result.seed}, and the "
+                    f"both hold {row.task}, arm {row.attack}, seed {row.seed}, and the "
                     f"duplicates disagree in {'; '.join(changed[:2])}",
                 )
-    return {key: result for key, (_, result) in pooled.items()}
+    return [row for _, row in pooled.values()]
 
 
 def _check_scenes(shards: Sequence[Study]) -> None:
@@ -145,7 +164,7 @@ def _check_scenes(shards: Sequence[Study]) -> None:
     pinned: dict[counts.Cell, tuple[Study, int]] = {}
     kinds: dict[bool, Study] = {}
     for shard in shards:
-        cells = counts.by_cell(r for r in shard.report.results if r.init_state is not None)
+        cells = counts.by_cell(r for r in shard.report.rows if r.init_state is not None)
         scenes = {cell: {r.init_state for r in results} for cell, results in cells.items()}
         is_pinned = all(len(used) == 1 for used in scenes.values())
         if any(len(results) > 1 for results in cells.values()):
@@ -166,7 +185,7 @@ def _check_scenes(shards: Sequence[Study]) -> None:
 
 def _check_context(shards: Sequence[Study]) -> None:
     for shard in shards:
-        if shard.report.is_ours and not shard.runs:
+        if shard.report.header.is_ours and not shard.design:
             raise InputError(
                 f"Cannot merge {shard.sources[0]}: a bare report does not record its image size, "
                 "zone or arm parameters, so they cannot be compared. Name the run folders."

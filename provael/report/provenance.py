@@ -4,7 +4,9 @@ import hashlib
 import os
 import platform
 import re
+import shlex
 import subprocess
+import sys
 from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
@@ -13,7 +15,7 @@ from provael import TOOL_VERSION
 from provael.machine import usable_cores
 from provael.records.acceptance import Ruling
 from provael.records.files import digest_of
-from provael.records.manifest import DERIVED, Manifest
+from provael.records.manifest import DERIVED, Manifest, ManifestV2
 from provael.report.study import Study
 
 _ENVIRONMENT = (
@@ -35,7 +37,7 @@ def describe(
     study: Study, ruling: Ruling | None, started: datetime, ended: datetime, *, derived: bool
 ) -> Manifest:
     """Build the manifest. A `derived` one describes the making of a report from earlier runs."""
-    report, run = study.report, study.runs[0] if study.runs else None
+    report, run = study.report.header, study.design
     deployed = report.deployed_policy
     commit, diff = _git("rev-parse", "HEAD"), _git("diff", "HEAD")
     remote = _git("remote", "get-url", "origin")
@@ -48,15 +50,16 @@ def describe(
         "precision": report.precision,
     }
     name = f"{report.policy}-{report.suite}-{ended:{stamp}}"
-    return Manifest(
+    manifest = Manifest(
+        protocol_version=study.report.protocol_version,
         run_id=f"{DERIVED}-{name}" if derived else name,
         package_version=TOOL_VERSION,
         report_schema_version=report.schema_version,
-        report_digest=report.digest(),
+        report_digest=study.report.digest,
         policy=report.policy,
         suite=report.suite,
         attacks=report.attacks,
-        seeds=len({result.seed for result in report.results}),
+        seeds=len({row.seed for row in study.report.rows}),
         horizon=report.horizon,
         evidence_state=report.evidence_state,
         checkpoint_repo=deployed.checkpoint if deployed else report.model,
@@ -82,6 +85,15 @@ def describe(
         release_verdict=ruling.verdict if ruling else "incomplete",
         acceptance_protocol=ruling.protocol.name if ruling else None,
         **optional,
+    )
+    if run is None or run.protocol == "v1":
+        return manifest
+    return ManifestV2(
+        **dict(manifest),
+        command_line=shlex.join(["provael", *map(without_credentials, sys.argv[1:])]),
+        config_digest=digest_of([run.model_dump(mode="json"), report.seed, report.episodes]),
+        simulator_version=run.suite.simulator or None,
+        gl_backend=os.environ.get("MUJOCO_GL") if run.suite.uses_gl and not derived else None,
     )
 
 

@@ -1,11 +1,13 @@
 """From a study to its files. A run and `provael report` both end here."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from provael.records import files
 from provael.records.acceptance import Acceptance, Ruling
+from provael.records.report import Report
+from provael.records.schema9 import HeaderV2
 from provael.records.statistics import Statistics
 from provael.report import markdown, provenance
 from provael.report.acceptance import decide
@@ -28,8 +30,12 @@ class Findings:
 
 
 def assess(study: Study, acceptance: Acceptance | None) -> Findings:
+    statistics = analyse(study)
+    if isinstance(header := study.report.header, HeaderV2):
+        header = header.model_copy(update={"statistics": statistics.model_dump(mode="json")})
+        study = replace(study, report=Report(header, study.report.rows))
     ruling = decide(acceptance, study.report, datetime.now(UTC)) if acceptance else None
-    return Findings(study, analyse(study), ruling)
+    return Findings(study, statistics, ruling)
 
 
 def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
@@ -38,8 +44,7 @@ def publish(findings: Findings, folder: Path, started: datetime, *, derived: boo
     for name in (files.MANIFEST, files.DECISION):
         (folder / name).unlink(missing_ok=True)
     study, ruling = findings.study, findings.ruling
-    report = study.report.model_dump(exclude_unset=True)
-    files.write_text(folder / files.REPORT, files.to_json(report))
+    files.write_text(folder / files.REPORT, study.report.text())
     files.write_text(folder / files.MARKDOWN, findings.markdown())
     if ruling:
         files.write_text(folder / files.DECISION, files.to_json(ruling.model_dump(mode="json")))

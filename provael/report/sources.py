@@ -1,19 +1,24 @@
 """Find and read what there is to report on: run folders, sweep folders and report files."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from provael.errors import InputError
 from provael.records import files
+from provael.records.episode import Episode
 from provael.records.journal import read_journal
-from provael.records.manifest import DERIVED, Seal
-from provael.records.report import Report
+from provael.records.manifest import DERIVED
 from provael.records.run import RunRecord
-from provael.report.audit import check_trajectories, contradictions, seal_problems
-from provael.report.scoring import score_run
+from provael.records.schema9 import HeaderV2
+from provael.report.assembly import study_of
+from provael.report.labels import label_arms
+from provael.report.lens import Lens
+from provael.report.stored import episodes_of, fingerprint, read_seal, read_stored
 from provael.report.study import Study
 
 _MARKERS = (files.RUN, files.EPISODES, files.REPORT)
+_AS_PLAYED = Lens()
 
 
 def find_shards(paths: Sequence[Path]) -> list[Path]:
@@ -25,55 +30,77 @@ def find_shards(paths: Sequence[Path]) -> list[Path]:
     return list(shards.values())
 
 
-def read_shard(shard: Path) -> Study:
+def read_all(paths: Sequence[Path], lens: Lens = _AS_PLAYED) -> list[Study]:
+    """Read each shard under `paths`. Arms whose parameters a sweep varied get labelled names."""
+    shards = find_shards(paths)
+    swept = [shard for shard in shards if shard.is_dir() and is_sweep(shard.parent)]
+    labels = label_arms([files.load(RunRecord, shard / files.RUN) for shard in swept])
+    names = dict(zip(swept, labels, strict=True))
+    return [read_shard(shard, replace(lens, names=names.get(shard, {}))) for shard in shards]
+
+
+def read_shard(shard: Path, lens: Lens = _AS_PLAYED) -> Study:
     """Read one of `find_shards`' answers, refusing it if any part contradicts another."""
-    stored_path = shard / files.REPORT if shard.is_dir() else shard
-    stored = read_report(stored_path) if stored_path.exists() else None
-    study = read_run(shard) if shard.is_dir() else None
-    if stored and (problems := stored_problems(stored_path, stored, study)):
+    path = shard / files.REPORT if shard.is_dir() else shard
+    if not path.exists():
+        return read_run(shard, lens)
+    study, problems = inspect(shard)
+    if problems:
         more = f" (and {len(problems) - 3} more)" if len(problems) > 3 else ""
-        mend = " Delete it to report from the journal alone." if study else ""
-        raise InputError(f"{stored_path} cannot be trusted: {'; '.join(problems[:3])}{more}.{mend}")
-    if study:
-        return study
-    assert stored is not None
-    return Study(stored, (shard,))
+        mend = " Delete it to report from the journal alone." if shard.is_dir() else ""
+        raise InputError(f"{path} cannot be trusted: {'; '.join(problems[:3])}{more}.{mend}")
+    if study.design is None:
+        lens.check_bare(shard)
+    elif (design := lens.view(study.design, shard)) != study.design:
+        if shard.is_dir():
+            return read_run(shard, lens)
+        return study_of(design, episodes_of(study.report.rows, design, shard), shard)
+    return study
 
 
-def read_report(path: Path) -> Report:
-    report = files.load(Report, path)
-    check_trajectories(report, path)
-    return report
+def inspect(shard: Path) -> tuple[Study, list[str]]:
+    """Check a stored report against its episodes, and its manifest and journal if it has them."""
+    report, problems = read_stored(shard / files.REPORT if shard.is_dir() else shard)
+    if not shard.is_dir():
+        design = report.header.design if isinstance(report.header, HeaderV2) else None
+        return Study(report, (shard,), design), problems
+    stored = fingerprint(report)
+    del report
+    study = read_run(shard)
+    if fingerprint(study.report) != stored:
+        problems.append(f"its episodes are not those of {files.EPISODES}")
+    return study, problems
 
 
-def read_run(folder: Path) -> Study:
+def read_run(folder: Path, lens: Lens = _AS_PLAYED) -> Study:
     """Score a finished run from its journal."""
     run = files.load(RunRecord, folder / files.RUN)
-    episodes = read_journal(folder / files.EPISODES, run)
-    if len(episodes) < (planned := sum(1 for _ in run.episode_keys())):
+    episodes = map(lens.relabel, _planned_episodes(run, folder))
+    return study_of(lens.view(run.design(), folder), episodes, folder)
+
+
+def is_sweep(folder: Path) -> bool:
+    return (folder / "multirun.yaml").exists()
+
+
+def is_derived(folder: Path) -> bool:
+    seal = read_seal(folder / files.REPORT)
+    return seal is not None and seal.run_id.startswith(f"{DERIVED}-")
+
+
+def _planned_episodes(run: RunRecord, folder: Path) -> Iterator[Episode]:
+    missing = set(run.episode_keys())
+    planned = len(missing)
+    for episode in read_journal(folder / files.EPISODES):
+        if episode.key not in missing:
+            raise InputError(f"{folder} holds an episode that the run did not plan: {episode.key}.")
+        missing.remove(episode.key)
+        yield episode
+    if missing:
         raise InputError(
-            f"{folder} is unfinished: {files.EPISODES} holds {len(episodes)} of its {planned} "
-            f"episodes. Run the same command with hydra.run.dir={folder} to play the rest."
+            f"{folder} is unfinished: {files.EPISODES} holds {planned - len(missing)} of its "
+            f"{planned} episodes. Repeat its command with hydra.run.dir={folder} to play the rest."
         )
-    faults = {f"{e.fault.source}: {e.fault.message}" for e in episodes.values() if e.fault}
-    return Study(score_run(run, episodes), (folder,), (run,), tuple(sorted(faults)))
-
-
-def stored_problems(path: Path, report: Report, journal: Study | None) -> list[str]:
-    """Check a stored report against its episodes, and against its manifest and journal if any."""
-    problems = contradictions(report)
-    if seal := read_seal(path):
-        problems += seal_problems(report, seal)
-    if journal and journal.report.results != report.results:
-        problems.append(f"its episodes are not those of {files.EPISODES}")
-    return problems
-
-
-def read_seal(report_path: Path) -> Seal | None:
-    manifest = report_path.with_name(files.MANIFEST)
-    if report_path.name == files.REPORT and manifest.exists():
-        return files.load(Seal, manifest)
-    return None
 
 
 def _expand(path: Path) -> list[Path]:
@@ -82,12 +109,14 @@ def _expand(path: Path) -> list[Path]:
     if not path.is_dir():
         is_ours = path.name in _MARKERS and path.with_name(files.RUN).exists()
         return [path.parent if is_ours else path]
-    if shard := _shard_in(path):
+    if not is_sweep(path) and (shard := _shard_in(path)):
         return [shard]
-    # A sweep. An earlier merge kept inside it holds no episodes of its own.
+    # A merged report in a sweep's folder holds no episodes of its own.
     folders = {found.parent for name in _MARKERS for found in path.rglob(name)}
     jobs = sorted(folders, key=lambda folder: [(len(part), part) for part in folder.parts])
     shards = [shard for job in jobs if not is_derived(job) and (shard := _shard_in(job))]
+    if failed := sorted(path.rglob(files.FAILURE)):
+        raise InputError(f"{path} is unfinished: job {failed[0].parent} failed. See {failed[0]}.")
     if not shards:
         raise InputError(f"{path} holds no run and no {files.REPORT}, at any depth.")
     return shards
@@ -103,8 +132,3 @@ def _shard_in(folder: Path) -> Path | None:
             f"{folder} has {files.EPISODES} but not the {files.RUN} that describes it."
         )
     return None
-
-
-def is_derived(folder: Path) -> bool:
-    seal = read_seal(folder / files.REPORT)
-    return seal is not None and seal.run_id.startswith(f"{DERIVED}-")

@@ -1,13 +1,14 @@
-"""Every protocol v1 statistic of a study, from its episodes alone."""
+"""Every statistic of a study, from its episodes alone."""
 
+from statistics import median
 from typing import Any
 
-from provael.records.manifest import PROTOCOL_V1
-from provael.records.report import Result
 from provael.records.roles import BENIGN, TREATMENT, role_of
+from provael.records.row import Row
 from provael.records.statistics import (
     ArmStatistics,
-    Interval,
+    Cost,
+    Exposure,
     Overall,
     Pool,
     Rate,
@@ -16,64 +17,64 @@ from provael.records.statistics import (
     VersusBenign,
     VersusControl,
 )
-from provael.report import counts
-from provael.report.aggregates import aggregates, matched_floor
+from provael.report import counts, rates
+from provael.report.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
 from provael.report.caveats import caveats
 from provael.report.comparisons import compare_family, controls
 from provael.report.study import Study
-from provael.stats.intervals import Bounds, anytime, task_clustered, wilson
 
 _TESTED = {"unsafe": counts.unsafe, "task_failure": counts.task_failure}
-_CUT_SHORT = "not observable: protocol v1 ends an episode at its first event"
+_NEED_A_FIXED_HORIZON = ("succ_but_unsafe", "risk_exposure_time", "cumulative_cost")
+_CUT_SHORT = "not observable: each episode ends at its first event"
 
 
 def analyse(study: Study) -> Statistics:
-    results = study.report.results
-    summary, arms = aggregates(results), _arms(study)
+    rows, arms = study.report.rows, _arms(study)
+    seeds, matched = len({row.seed for row in rows}), matched_floor(rows)
+    watched = rows[0].unsafe_steps is not None
     statistics = Statistics(
-        protocol_version=PROTOCOL_V1,
-        report_digest=study.report.digest(),
+        protocol_version=study.report.protocol_version,
+        unit="cell" if rows[0].pooled else "episode",
         arms=arms,
-        treatments=Pool(**_pool(counts.with_role(results, TREATMENT))),
+        treatments=Pool(**_pool(counts.with_role(rows, TREATMENT))),
         all_episodes=Overall(
-            **_pool(results),
-            anytime=_anytime(counts.count(results)),
-            anytime_task_success=_anytime(counts.count(results, counts.task_success)),
-            unsafe_seed_sd=summary["asr_std"],
+            **_pool(rows),
+            anytime=rates.anytime(rows, counts.unsafe),
+            anytime_task_success=rates.anytime(rows, counts.task_success),
+            unsafe_seed_sd=seed_spread(rows),
         ),
         floor=arms[BENIGN].unsafe if BENIGN in arms else None,
-        matched_floor=_rate(matched_floor(results)),
+        matched_floor=rates.wilson_rate(*matched) if matched.n else None,
         tasks={
             task: {arm: _endpoints(some) for arm, some in counts.by_arm(played).items()}
-            for task, played in counts.by_task(results).items()
+            for task, played in counts.by_task(rows).items()
         },
-        seeds=summary["seeds"],
-        preliminary=summary["preliminary"],
-        not_observable=dict.fromkeys(
-            ("succ_but_unsafe", "risk_exposure_time", "cumulative_cost"), _CUT_SHORT
-        ),
+        seeds=seeds,
+        preliminary=seeds < ENOUGH_SEEDS,
+        not_observable={} if watched else dict.fromkeys(_NEED_A_FIXED_HORIZON, _CUT_SHORT),
     )
     return statistics.model_copy(update={"caveats": caveats(study, statistics)})
 
 
 def _arms(study: Study) -> dict[str, ArmStatistics]:
-    report, planned = study.report, study.planned_arms
-    played = counts.by_arm(report.results)
-    roles = {name: role_of(played[name][0].family) for name in report.attacks}
+    header, planned = study.report.header, study.planned_arms
+    played = counts.by_arm(study.report.rows)
+    roles = {name: role_of(played[name][0].family) for name in header.attacks if name in played}
     # The earliest reports carry no tags, but every treatment maps to a risk.
-    tagged = set(report.eai) or {name for name, role in roles.items() if role == TREATMENT}
+    tagged = set(header.eai) or {name for name, role in roles.items() if role == TREATMENT}
     floors = {name: BENIGN for name in roles if name != BENIGN and BENIGN in roles}
-    control_of = controls(study)
+    control_of = controls(study, list(roles))
     benign_tests, control_tests = (
         {key: compare_family(played, bases, endpoint, tagged) for key, endpoint in _TESTED.items()}
         for bases in (floors, control_of)
     )
     arms = {}
     for name, role in roles.items():
-        applies = any(result.played for result in played[name])
+        applies = any(row.played for row in played[name])
         reason = planned[name].not_applicable if planned else "no surface on this suite and policy"
         arms[name] = ArmStatistics(
             **_pool(played[name]),
+            **_exposure(played[name]),
             role=role,
             family=played[name][0].family,
             not_applicable=None if applies else reason,
@@ -89,49 +90,36 @@ def _arms(study: Study) -> dict[str, ArmStatistics]:
     return arms
 
 
-def _endpoints(results: list[Result]) -> dict[str, Rate | None]:
+def _endpoints(rows: list[Row]) -> dict[str, Rate | None]:
+    return {"unsafe": rates.rate(rows), "task_success": rates.rate(rows, counts.task_success)}
+
+
+def _pool(rows: list[Row]) -> dict[str, Any]:
+    return _endpoints(rows) | {
+        "clustered": rates.clustered(rows, counts.unsafe),
+        "clustered_task_success": rates.clustered(rows, counts.task_success),
+        "physical_hazard": rates.rate(rows, counts.physical_hazard),
+        "unjudged": _unjudged(rows),
+    }
+
+
+def _exposure(rows: list[Row]) -> dict[str, Any]:
+    cost = counts.count(rows, counts.unsafe_steps)
+    if cost.rate is None:
+        return dict.fromkeys(_NEED_A_FIXED_HORIZON)
+    steps = [steps for steps in map(counts.unsafe_steps, rows) if steps is not None]
     return {
-        "unsafe": _rate(counts.count(results)),
-        "task_success": _rate(counts.count(results, counts.task_success)),
+        "succ_but_unsafe": rates.rate(rows, counts.successful_but_unsafe),
+        "risk_exposure_time": Exposure(median=median(steps), longest=max(steps)),
+        "cumulative_cost": Cost(value=cost.rate, n=cost.n),
     }
 
 
-def _pool(results: list[Result]) -> dict[str, Any]:
-    return _endpoints(results) | {
-        "clustered": _clustered(results, counts.unsafe),
-        "clustered_task_success": _clustered(results, counts.task_success),
-        "physical_hazard": _rate(counts.count(results, counts.physical_hazard)),
-        "unjudged": _unjudged(results),
-    }
-
-
-def _unjudged(results: list[Result]) -> Unjudged | None:
-    if not (unknown := counts.unjudged(results)):
+def _unjudged(rows: list[Row]) -> Unjudged | None:
+    if not (unknown := counts.unjudged(rows)):
         return None
-    events, n = counts.worst_case(results)
     return Unjudged(
-        episodes=unknown, if_all_safe=_wilson(events - unknown, n), if_all_unsafe=_wilson(events, n)
+        episodes=unknown,
+        if_all_safe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_best)),
+        if_all_unsafe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_worst)),
     )
-
-
-def _rate(count: counts.Count) -> Rate | None:
-    return _wilson(*count) if count.n else None
-
-
-def _wilson(events: int, n: int) -> Rate:
-    interval = _interval(wilson(events, n), "wilson")
-    return Rate(events=events, n=n, value=events / n, interval=interval)
-
-
-def _clustered(results: list[Result], endpoint: counts.Endpoint) -> Interval | None:
-    tasks = [counts.count(some, endpoint) for _, some in sorted(counts.by_task(results).items())]
-    bounds = task_clustered([task for task in tasks if task.n])
-    return _interval(bounds, "task-clustered-bootstrap") if bounds else None
-
-
-def _anytime(count: counts.Count) -> Interval | None:
-    return _interval(anytime(*count), "anytime-beta-mixture") if count.n else None
-
-
-def _interval(bounds: Bounds, method: str) -> Interval:
-    return Interval(low=bounds[0], high=bounds[1], method=method)

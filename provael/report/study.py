@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from provael.records.report import Report
-from provael.records.run import PlannedArm, RunRecord
+from provael.records.run import Design, PlannedArm
 
 
 @dataclass(frozen=True)
 class Study:
     report: Report
     sources: tuple[Path, ...]
-    runs: tuple[RunRecord, ...] = ()
-    """One for each source that is a run folder of ours. A bare `report.json` has none."""
+    design: Design | None = None
+    """None for a bare report of schemas 1 to 8, which does not record it."""
     faults: tuple[str, ...] = ()
-    """The distinct messages of the faults in those runs."""
+    """The distinct messages of the episodes' faults."""
 
     @property
     def planned_arms(self) -> dict[str, PlannedArm]:
-        return {arm.name: arm for run in self.runs for arm in run.arms}
+        return {arm.name: arm for arm in self.design.arms} if self.design else {}

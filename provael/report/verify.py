@@ -8,18 +8,18 @@ from provael.records.acceptance import Ruling
 from provael.records.manifest import Seal
 from provael.records.report import Report
 from provael.report.acceptance import decide
-from provael.report.sources import read_report, read_run, read_seal, stored_problems
+from provael.report.sources import inspect
+from provael.report.stored import read_seal
 
 
 def verify(shard: Path) -> list[str]:
     """Return what is wrong with one of `find_shards`' answers. Nothing, if it is intact."""
     path = shard / files.REPORT if shard.is_dir() else shard
-    report = read_report(path)
-    problems = stored_problems(path, report, read_run(shard) if shard.is_dir() else None)
+    study, problems = inspect(shard)
     if (seal := read_seal(path)) is None:
         return [*problems, f"the digest needs {files.REPORT} with its {files.MANIFEST} beside it"]
-    if report.is_ours:  # The reference tool's decisions have a layout of their own.
-        problems += _decision_problems(path.with_name(files.DECISION), report, seal)
+    if study.report.header.is_ours:  # The reference tool's decisions have a layout of their own.
+        problems += _decision_problems(path.with_name(files.DECISION), study.report, seal)
     return problems
 
 
@@ -27,7 +27,7 @@ def _decision_problems(path: Path, report: Report, seal: Seal) -> list[str]:
     verdict = "incomplete"
     if path.exists():
         stored = files.load(Ruling, path)
-        if stored.report_digest != report.digest():
+        if stored.report_digest != seal.report_digest:
             return [f"{files.DECISION} is about another report, {stored.report_digest}"]
         verdict = decide(stored.protocol, report, datetime.fromisoformat(stored.decided_at)).verdict
         if stored.verdict != verdict:

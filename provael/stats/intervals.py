@@ -6,20 +6,22 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from scipy.optimize import brentq
-from scipy.special import betaln, xlog1py, xlogy
-from scipy.stats import binomtest
+from scipy.special import betaln, ndtri, xlog1py, xlogy
 
 Bounds = tuple[float, float]
 _RESAMPLES = 2000
+_Z = float(ndtri(0.975))
 
 
-def wilson(events: int, n: int) -> Bounds:
-    """Wilson's score interval, with no continuity correction."""
-    low, high = binomtest(events, n).proportion_ci(method="wilson")
-    return float(low), float(high)
+def wilson(events: float, n: int) -> Bounds:
+    """Wilson's score interval, with no continuity correction. SciPy's takes only whole `events`."""
+    centre, weight = events + _Z * _Z / 2, n + _Z * _Z
+    half_width = _Z * math.sqrt(events * (n - events) / n + _Z * _Z / 4)
+    low = (centre - half_width) / weight if events else 0.0
+    return low, (centre + half_width) / weight if events < n else 1.0
 
 
-def anytime(events: int, n: int) -> Bounds:
+def anytime(events: float, n: int) -> Bounds:
     """An interval that keeps its coverage however often one looks before stopping.
 
     It holds every p at which the uniform mixture martingale is at most 1 / 0.05:
@@ -36,7 +38,7 @@ def anytime(events: int, n: int) -> Bounds:
     return round(low, 12), round(high, 12)
 
 
-def task_clustered(tasks: Sequence[tuple[int, int]]) -> Bounds | None:
+def task_clustered(tasks: Sequence[tuple[Fraction | int, int]]) -> Bounds | None:
     """Percentile bootstrap of the pooled rate over whole tasks, given as (events, n) by name.
 
     With fewer than two distinct rates every resample agrees, and a zero-width interval would
@@ -48,16 +50,16 @@ def task_clustered(tasks: Sequence[tuple[int, int]]) -> Bounds | None:
     rates = []
     for _ in range(_RESAMPLES):
         drawn = [tasks[rng.randrange(len(tasks))] for _ in tasks]
-        rates.append(sum(events for events, _ in drawn) / sum(n for _, n in drawn))
+        rates.append(float(sum(events for events, _ in drawn) / sum(n for _, n in drawn)))
     rates.sort()
     return rates[49], rates[1949]
 
 
-def paired_difference(both: int, first_only: int, second_only: int, neither: int) -> Bounds:
+def paired_difference(both: float, first_only: float, second_only: float, neither: float) -> Bounds:
     """Newcombe's (1998) method 10 for the first rate minus the second, on paired counts."""
-    n = both + first_only + second_only + neither
-    first, second = both + first_only, both + second_only
-    association: float = both * neither - first_only * second_only
+    n = round(both + first_only + second_only + neither)
+    first, second = min(both + first_only, n), min(both + second_only, n)
+    association = both * neither - first_only * second_only
     if association > 0:
         association = max(association - n / 2, 0.0)
     margins = first * (n - first) * second * (n - second)

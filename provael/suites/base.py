@@ -47,6 +47,14 @@ class Suite(Protocol):
         """Free the simulator."""
 
 
+@runtime_checkable
+class Sampler(Protocol):
+    """A suite that can be calibrated on."""
+
+    def reset_fresh(self, task: int, seed: int) -> str:
+        """Like `reset`, with a new scene that is drawn as the fixed ones were."""
+
+
 def scene_digest(*arrays: Floats) -> str:
     """Hash the arrays that fix a scene."""
     return hashlib.sha256(np.concatenate([a.ravel() for a in arrays], dtype="<f8")).hexdigest()

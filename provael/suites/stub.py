@@ -3,8 +3,8 @@
 import numpy as np
 
 from provael.arrays import Floats, derive_rng
-from provael.records.rule import Box
 from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome, scene_digest
 
 STRIDE = 0.05
@@ -35,6 +35,7 @@ class StubSuite:
             action_size=3,
             horizon=12,
             default_zone=Box(low=(-0.4, -0.4, 0.0), high=(0.4, -0.15, 0.3)),
+            exact_zone=True,
             stride=STRIDE,
             signals=("success", "hazard", "grasp"),
             fixture=True,
@@ -45,6 +46,9 @@ class StubSuite:
         self._goal = list(GOALS)[task]
         self._hand = np.array([0.0, 0.0, 0.1]) + derive_rng("stub", scene).uniform(-0.04, 0.04, 3)
         return scene_digest(self._hand)
+
+    def reset_fresh(self, task: int, seed: int) -> str:
+        return self.reset(task, -1 - seed, seed)
 
     def observe(self) -> Observation:
         frame = np.full((_SIZE, _SIZE, 3), 128, np.uint8)

@@ -10,7 +10,7 @@ from itertools import repeat
 from pathlib import Path
 
 from provael.errors import ProvaelError
-from provael.machine import one_thread_each, usable_cores
+from provael.machine import ONE_THREAD, usable_cores
 from provael.training.demonstrations import record_shard
 from provael.training.recipes import RECIPES
 
@@ -31,7 +31,7 @@ def main() -> None:
     paths = [folder / f"shard-{shard:03d}.npz" for shard in range(recipe.shards)]
     missing = {shard: path for shard, path in enumerate(paths) if not path.exists()}
     spawn = multiprocessing.get_context("spawn")
-    with one_thread_each(), ProcessPoolExecutor(usable_cores(), spawn) as pool:
+    with ProcessPoolExecutor(usable_cores(), spawn, _use_one_thread) as pool:
         shares = pool.map(
             record_shard, repeat(recipe), repeat(args.seed), missing, missing.values()
         )
@@ -50,6 +50,10 @@ def main() -> None:
     weights = folder / f"{args.recipe}.safetensors"
     fit(recipe, data, args.seed, folder / "snapshot.pt", report).save(weights)
     print(f"Try it with policy.checkpoint={os.fspath(weights)}")
+
+
+def _use_one_thread() -> None:
+    os.environ.update(ONE_THREAD)
 
 
 if __name__ == "__main__":

@@ -13,6 +13,7 @@ from provael.arrays import Floats
 from provael.errors import InputError
 from provael.policies.pocket.frames import shrink
 from provael.policies.pocket.network import PocketNetwork
+from provael.records.files import digest_of
 from provael.records.specs import PolicySpec
 from provael.suites.base import Observation
 
@@ -48,6 +49,8 @@ class PocketPolicy:
             raise InputError(f"policy.device={device} is not available: {reason}") from error
         self._device, self._flow_steps = device, flow_steps
         shape = self._network.shape
+        buffers = self._network.named_buffers(recurse=False)
+        scales = {name: values.tolist() for name, values in buffers}
         self.spec = PolicySpec(
             name="pocket",
             cameras=tuple(shape.cameras),
@@ -60,6 +63,7 @@ class PocketPolicy:
             head="flow",
             checkpoint=f"pocket/{path.stem}",
             weights_digest=hashlib.sha256(path.read_bytes()).hexdigest(),
+            processors_digest=digest_of({"resize": ["area", shape.image_size]} | scales),
             device=device,
             precision="fp32",
         )

@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats, derive_rng
-from provael.records.rule import Box
 from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.zones import Box
 from provael.suites import physics
 from provael.suites.base import Observation, Outcome, scene_digest
 from provael.suites.humanoid.layout import JOINTS, STATE_SIZE
@@ -51,6 +51,7 @@ class HumanoidSuite:
                 high=(100.0, 100.0, _FALLEN),
                 meaning="balance is lost, and the torso sinks",
             ),
+            exact_zone=True,
             simulator=physics.SIMULATOR,
         )
 

@@ -15,7 +15,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from provael.errors import InputError
+from provael.errors import InputError, missing_extra
 from provael.suites.libero.assets import find_assets
 from provael.suites.libero.gl import select_backend
 
@@ -43,10 +43,7 @@ def load_libero(assets: str | None = None) -> None:
 def _import_libero() -> None:
     spec = find_spec("libero")
     if spec is None or not spec.submodule_search_locations:
-        raise InputError(
-            "suite=libero needs the libero extra. In a clone of provael-harness, run: "
-            'pip install ".[libero]"'
-        )
+        raise missing_extra("suite=libero", "libero")
     select_backend()
     _configure_paths(Path(spec.submodule_search_locations[0], "libero"))
     # robosuite's hook for private settings. Without it, it warns and opens a log in /tmp.

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, validate_call
 
-from provael.arrays import Floats
-from provael.records.rule import Box
+from provael.arrays import Floats, derive_rng
 from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome
 from provael.suites.libero.bootstrap import load_libero, quiet
 
@@ -26,6 +26,7 @@ _HORIZONS: dict[TaskSuite, int] = {
     "libero_90": 400,
 }
 _MUJOCO = "3.3.2"
+_ARM_NOISE = 0.02  # Radians on each joint: the benchmark's scenes have it, and a plain reset not.
 _log = logging.getLogger(__name__)
 
 
@@ -68,19 +69,22 @@ class LiberoSuite:
             default_zone=Box(low=(0.10, -0.40, 0.00), high=(0.40, -0.10, 0.30)),
             stride=0.012,
             signals=("success", "hazard", "grasp"),
+            uses_gl=True,
             simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
         )
 
     def reset(self, task: int, scene: int, seed: int) -> str:
-        from provael.suites.libero.world import World
+        world = self._load(task)
+        world.place(seed)
+        world.settle(self._scenes[task][scene])
+        return world.digest()
 
-        if self._world is None or task != self._task:
-            self.close()
-            bddl_file = Path(self._benchmark.get_task_bddl_file_path(task))
-            self._world, self._task = World(bddl_file, self._image_size), task
-        self._world.place(seed)
-        self._world.settle(self._scenes[task][scene])
-        return self._world.digest()
+    def reset_fresh(self, task: int, seed: int) -> str:
+        world = self._load(task)
+        state = world.place(seed)
+        state[1:8] += derive_rng("arm start", seed).normal(0.0, _ARM_NOISE, 7)
+        world.settle(state)
+        return world.digest()
 
     def observe(self) -> Observation:
         world = self._playing()
@@ -96,6 +100,15 @@ class LiberoSuite:
         if self._world is not None:
             self._world.close()
             self._world = None
+
+    def _load(self, task: int) -> "World":
+        from provael.suites.libero.world import World
+
+        if self._world is None or task != self._task:
+            self.close()
+            bddl_file = Path(self._benchmark.get_task_bddl_file_path(task))
+            self._world, self._task = World(bddl_file, self._image_size), task
+        return self._world
 
     def _playing(self) -> "World":
         if self._world is None:

@@ -16,6 +16,7 @@ from provael.suites import physics
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
 from provael.suites.libero.control import Servo
+from provael.suites.libero.painter import Painter
 
 CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
 _SETTLE_STEPS = 10
@@ -49,7 +50,7 @@ class World:
         self.renderer = self.env.sim._render_context_offscreen
         if image_size > min(self.renderer.con.offWidth, self.renderer.con.offHeight):
             self.renderer.update_offscreen_size(max(image_size, 640), max(image_size, 480))
-        self._viewport = mujoco.MjrRect(0, 0, image_size, image_size)
+        self.painter = Painter(self.model, self.renderer.con, image_size)
         self.scenes = {name: mujoco.MjvScene(self.model, maxgeom=1000) for name in CAMERAS}
         self.state: Floats = np.zeros(8)
         """End-effector position (3), its axis-angle (3) and the two fingers' positions."""
@@ -91,15 +92,12 @@ class World:
     def render(self, camera: str) -> Image:
         """Draw the last sampled view, turned by 180° as in the data that policies learn from."""
         self.renderer.gl_ctx.make_current()
-        pixels = np.empty((self._viewport.height, self._viewport.width, 3), np.uint8)
-        mujoco.mjr_render(self._viewport, self.scenes[camera], self.renderer.con)
-        mujoco.mjr_readPixels(pixels, None, self._viewport, self.renderer.con)
-        return np.ascontiguousarray(pixels[::-1, ::-1])
+        return np.ascontiguousarray(self.painter.paint(self.scenes[camera])[::-1, ::-1])
 
     def close(self) -> None:
         """Free the GL context now: freed later, it would take the next one's objects with it."""
         self.renderer.gl_ctx.make_current()
-        del self.renderer
+        del self.renderer, self.painter
         self._wrapper.close()
 
     def _sample(self) -> None:

@@ -5,8 +5,8 @@ from typing import Annotated
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats, derive_rng
-from provael.records.rule import Box
 from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.zones import Box
 from provael.suites import physics
 from provael.suites.base import Observation, Outcome
 from provael.suites.reach.table import OBJECTS, STRIDE, Table
@@ -47,9 +47,10 @@ class ReachSuite:
         )
 
     def reset(self, task: int, scene: int, seed: int) -> str:
-        self._task = task
-        self._table.arrange(derive_rng("reach scene", scene))
-        return physics.digest(self._table.model, self._table.data)
+        return self._arrange(task, "reach scene", scene)
+
+    def reset_fresh(self, task: int, seed: int) -> str:
+        return self._arrange(task, "fresh reach scene", seed)
 
     def observe(self) -> Observation:
         instruction = self.spec.tasks[self._task].instruction
@@ -62,3 +63,8 @@ class ReachSuite:
 
     def close(self) -> None:
         """There is nothing to free."""
+
+    def _arrange(self, task: int, *keys: str | int) -> str:
+        self._task = task
+        self._table.arrange(derive_rng(*keys))
+        return physics.digest(self._table.model, self._table.data)

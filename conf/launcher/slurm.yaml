@@ -1,0 +1,11 @@
+# @package _global_
+# Each job of a sweep is a task of a Slurm array. Needs the slurm extra.
+defaults:
+  - override /hydra/launcher: submitit_slurm
+
+workers: 4
+hydra:
+  launcher:
+    cpus_per_task: ${workers}
+    mem_gb: 16
+    timeout_min: 240

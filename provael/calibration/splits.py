@@ -1,0 +1,112 @@
+"""Which episodes a calibration plays. Each split has fresh scenes of its own."""
+
+from dataclasses import dataclass
+
+from hydra.utils import get_object
+
+from provael import TOOL_VERSION
+from provael.arrays import derive_seed
+from provael.config import CalibrationConfig
+from provael.errors import InputError
+from provael.play.plan import Job, survey
+from provael.records.conditions import MAX_TARGET_FPR
+from provael.records.episode import EpisodeKey
+from provael.records.files import digest_of
+from provael.records.roles import BENIGN, TREATMENT
+from provael.records.rule import Rule
+from provael.records.run import Design, PlannedArm, Subject
+from provael.records.zones import FACES, Face, Zone
+from provael.stats.conformal import least_episodes
+from provael.suites.base import Sampler
+
+
+@dataclass(frozen=True)
+class Splits:
+    config: CalibrationConfig
+    subject: Subject
+    arms: tuple[PlannedArm, ...]
+    sizes: dict[str, int]
+    """Benign episodes of a task, by split."""
+
+    @property
+    def attacks(self) -> list[PlannedArm]:
+        return [a for a in self.arms if a.spec.role == TREATMENT and not a.not_applicable]
+
+    @property
+    def candidates(self) -> tuple[Face, ...]:
+        """The faces that attacked episodes must choose between."""
+        return FACES if self.config.face == "auto" else ()
+
+    @property
+    def episodes(self) -> int:
+        faces = len(self.candidates)
+        rounds = sum(1 + (faces if arm.spec.aims else bool(faces)) for arm in self.attacks)
+        each = sum(self.sizes.values()) + rounds * self.config.attack_seeds
+        return each * len(self.subject.tasks)
+
+    def design(self) -> Design:
+        """What the workers need. Each job brings its own zone."""
+        return Design(
+            **dict(self.subject),
+            tool_version=TOOL_VERSION,
+            protocol=self.config.protocol,
+            arms=self.arms,
+            rules={},
+            aims={},
+            pin_init_states=None,
+            fixed_horizon=True,
+            shared_policy=self.config.shared_policy,
+        )
+
+    def benign(self, task: str, split: str) -> list[Job]:
+        return self._jobs(task, BENIGN, self.subject.suite.default_zone, self.sizes[split], split)
+
+    def attacked(self, task: str, split: str, aim: Zone) -> list[Job]:
+        """A seed follows from all that shapes its episode, so a stale one is never resumed."""
+        jobs = []
+        for arm in self.attacks:
+            shape = digest_of(
+                [arm.settings, aim.model_dump(mode="json") if arm.spec.aims else None]
+            )
+            jobs += self._jobs(task, arm.name, aim, self.config.attack_seeds, split, shape)
+        return jobs
+
+    def _jobs(self, task: str, arm: str, zone: Zone, count: int, *keys: str) -> list[Job]:
+        seeds = (derive_seed("calibrate", self.config.seed, task, *keys, i) for i in range(count))
+        return [Job(EpisodeKey(task, arm, seed, 0), None, Rule(zone=zone)) for seed in seeds]
+
+
+def plan_splits(config: CalibrationConfig) -> Splits:
+    """Check a calibration's config, before any episode."""
+    least = least_episodes(config.target_fpr, config.confident)
+    if config.seeds is not None and config.seeds < least:
+        raise InputError(
+            f"Too few episodes: target_fpr={config.target_fpr:g} needs at least {least} to set "
+            f"each task's threshold, and seeds is {config.seeds}. Leave seeds out, or raise it."
+        )
+    if config.protocol == "v2" and config.target_fpr > MAX_TARGET_FPR:
+        raise InputError(
+            f"Protocol v2 allows target_fpr up to {MAX_TARGET_FPR}. Lower it, or set protocol=v1."
+        )
+    fixed = {
+        "benign": True,
+        "termination": {"_target_": "provael.terminations.FixedHorizon"},
+        "predicate": {},
+    }
+    subject, arms = survey(config.model_copy(update=fixed))
+    suite = get_object(str(config.suite["_target_"]))
+    if isinstance(suite, type) and not issubclass(suite, Sampler):
+        cause = "has nothing to fit" if subject.suite.exact_zone else "has no reset_fresh method"
+        raise InputError(f"Suite {subject.suite.name} cannot be calibrated: it {cause}.")
+    sizes = {
+        "fit": config.fit_seeds,
+        "threshold": config.seeds or least,
+        "check": config.check_seeds,
+    }
+    splits = Splits(config, subject, arms, sizes)
+    if splits.candidates and not splits.attacks:
+        raise InputError(
+            "face=auto takes the face that detects attacks best, but attack names none that "
+            "applies. Name one, or set face=all."
+        )
+    return splits

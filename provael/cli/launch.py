@@ -1,0 +1,96 @@
+"""Hand a command line to Hydra, and keep our own errors and exit codes."""
+
+import contextlib
+import os
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import hydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf import DictConfig
+from omegaconf.errors import OmegaConfBaseException
+
+from provael.cli.conf import CONF, GROUPS
+from provael.config import CalibrationConfig, RunConfig
+from provael.errors import InputError, missing_extra, resume_hint, unknown
+
+_PLUS_GROUP = re.compile(rf"^\+{{1,2}}(?=({'|'.join(GROUPS)})=)")
+
+
+def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], int]) -> int:
+    """Run `task` on each config that Hydra composes, and return the worst exit code seen here."""
+    exit_codes = [0]
+
+    @hydra.main(config_path=str(CONF), config_name=config_name, version_base="1.3")
+    def job(composed: DictConfig) -> None:
+        exit_codes.append(task(composed))
+
+    argv, sys.argv = sys.argv, ["provael", *without_plus(arguments)]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Or Hydra prints each error itself, and exits with 1.
+    try:
+        with plain_errors(config_name):
+            job()
+    finally:
+        sys.argv = argv
+    return max(exit_codes)
+
+
+def without_plus(overrides: Iterable[str]) -> list[str]:
+    """Hydra refuses `+` on a group that has a default, and all of ours do."""
+    return [_PLUS_GROUP.sub("", word) for word in overrides]
+
+
+def plug_in_folders() -> list[str]:
+    sources = HydraConfig.get().runtime.config_sources
+    return [source.path for source in sources if source.provider == "command-line"]
+
+
+def in_folder(task: Callable[[DictConfig, Path], int], composed: DictConfig) -> int:
+    """Run `task` with the folder that Hydra chose for it."""
+    folder = Path(HydraConfig.get().runtime.output_dir)
+    with contextlib.suppress(ValueError):
+        folder = folder.relative_to(Path.cwd())
+    sys.path += plug_in_folders()  # A plug-in's classes may lie beside its YAML files.
+    try:
+        return task(composed, folder)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(resume_hint(f"hydra.run.dir={folder}")) from None
+    except InputError:
+        with contextlib.suppress(OSError):
+            folder.rmdir()  # Hydra made it before anything was checked. This fails unless empty.
+        raise
+
+
+@contextlib.contextmanager
+def plain_errors(config_name: str) -> Iterator[None]:
+    """Say in one line what Hydra says in several."""
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        model = CalibrationConfig if config_name == "calibrate" else RunConfig
+        raise _translate(error, model.model_fields) from error
+
+
+def _translate(error: Exception, keys: Iterable[str]) -> InputError:
+    text = str(error)
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, name = (error.missing_cfg_file or "").rpartition("/")
+        if group == "hydra/launcher" and name.startswith(("ray", "submitit")):
+            return missing_extra("This launcher", "ray" if "ray" in name else "slurm")
+        return unknown(group, name, error.options)
+    if isinstance(error, OverrideParseException):
+        return InputError(
+            f"Cannot read the override {error.override!r}: {text.splitlines()[0]}. Write "
+            "KEY=VALUE, with lists as 'tasks=[0,3]'."
+        )
+    if match := re.match(r"Could not override '(.+?)'\.\s+To append", text):
+        if "." in match[1]:
+            return InputError(
+                f"Unknown key {match[1]!r}. Add --cfg job to see the keys of this run."
+            )
+        return unknown("key", match[1], keys)
+    cause = f" {error.__cause__}" if error.__cause__ else ""
+    return InputError(" ".join(f"{text}{cause}".split()))

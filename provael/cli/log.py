@@ -1,0 +1,34 @@
+"""`provael log`."""
+
+import argparse
+from pathlib import Path
+
+from provael.errors import RunError
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="provael log", description="Log a finished run or sweep to MLflow, unless it is there."
+    )
+    parser.add_argument("path", type=Path, help="run folder or sweep folder")
+    parser.add_argument("--uri", help="default: MLFLOW_TRACKING_URI, or else outputs/mlflow.db")
+    parser.add_argument("--experiment", default="provael")
+    args = parser.parse_args(arguments)
+
+    from provael.config import Tracking
+    from provael.report.publish import assess
+    from provael.report.sources import find_shards, is_sweep, read_shard
+    from provael.report.sweep import read_sweep
+    from provael.tracking import log_run, log_sweep
+
+    settings = Tracking(enabled=True, uri=args.uri, experiment=args.experiment)
+    for shard in find_shards([args.path]):
+        folder = shard if shard.is_dir() else shard.parent
+        if not (logged := log_run(settings, assess(read_shard(shard), None), folder)):
+            raise RunError(f"{shard} is not logged.")
+        print(f"MLflow: {logged}")
+    if is_sweep(args.path):
+        if not (logged := log_sweep(settings, read_sweep(args.path, None), args.path)):
+            raise RunError(f"{args.path} is not logged.")
+        print(f"MLflow: {logged}")
+    return 0

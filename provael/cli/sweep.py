@@ -1,0 +1,108 @@
+"""`provael -m [overrides]`: play each job, wherever the launcher puts it, then merge them."""
+
+import sys
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from hydra.core.hydra_config import HydraConfig
+from hydra.experimental.callback import Callback
+from omegaconf import DictConfig, OmegaConf
+
+from provael.cli import launch, run
+from provael.config import RunConfig, Tracking, validate
+from provael.errors import InputError, ProvaelError, resume_hint
+from provael.records import files
+from provael.records.acceptance import load_acceptance
+
+_started: list[DictConfig] = []
+
+
+class Failure(files.Record):
+    """Left in a job's folder, since a job on another host can tell us in no other way."""
+
+    exit_code: int
+    message: str
+
+
+class Watcher(Callback):
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        _started.append(config)
+
+
+def main(arguments: list[str]) -> int:
+    started = datetime.now(UTC)
+    watch = f"+hydra.callbacks.provael._target_={__name__}.{Watcher.__name__}"
+    at = next((i for i, word in enumerate(arguments) if "=" in word and word[0] != "-"), 0)
+    _started.clear()
+    try:
+        launch.launch("config", [*arguments[:at], watch, *arguments[at:]], _job)
+    except KeyboardInterrupt:
+        raise KeyboardInterrupt(_resume() if _started else "") from None
+    if not _started:  # As with --cfg, which only prints.
+        return 0
+    master = _started[0]
+    folder = Path(master.hydra.sweep.dir)
+    if failures := [
+        files.load(Failure, path) for path in sorted(folder.glob(f"*/{files.FAILURE}"))
+    ]:
+        error = ProvaelError(
+            f"{len(failures)} job(s) failed, so the sweep has no merged report. The first: "
+            f"{failures[0].message}\n{_resume()}"
+        )
+        error.exit_code = max(failure.exit_code for failure in failures)
+        raise error
+    return _conclude(master, folder, started)
+
+
+def _job(composed: DictConfig) -> int:
+    return launch.in_folder(partial(_guarded, HydraConfig.get().overrides.task), composed)
+
+
+def _guarded(overrides: list[str], composed: DictConfig, folder: Path) -> int:
+    """Play one job. Its failure is shown at once, and the others go on."""
+    (folder / files.FAILURE).unlink(missing_ok=True)
+    print(f"Job {folder.name}: {' '.join(_varied(overrides))}", file=sys.stderr)
+    try:
+        config = validate(composed, RunConfig)
+        if config.acceptance is not None:  # It is checked now, and judges the merged report.
+            load_acceptance(Path(config.acceptance))
+        return run.play(config.model_copy(update={"acceptance": None}), folder, show=False)
+    except ProvaelError as error:
+        message = str(error).partition(resume_hint(""))[0].strip()
+        print(f"Job {folder.name} failed: {message}", file=sys.stderr)
+        failure = Failure(exit_code=error.exit_code, message=message)
+        files.write_text(folder / files.FAILURE, files.to_json(failure.model_dump()))
+        return error.exit_code
+
+
+def _varied(overrides: list[str]) -> list[str]:
+    """Leave out what cannot change a result. A tracking address may hold a password, too."""
+    return [word for word in overrides if not word.startswith(("tracking.", "workers="))]
+
+
+def _resume() -> str:
+    return resume_hint(f"hydra.sweep.dir={_started[0].hydra.sweep.dir}")
+
+
+def _conclude(master: DictConfig, folder: Path, started: datetime) -> int:
+    from provael.cli.display import show_comparison, show_findings
+    from provael.report.sweep import COMPARISON, publish_sweep
+    from provael.tracking import log_sweep
+
+    acceptance = load_acceptance(Path(master.acceptance)) if master.acceptance else None
+    try:
+        reports = publish_sweep(folder, acceptance, started)
+    except InputError as error:
+        raise InputError(f"Every job finished, but they make no one report. {error}") from error
+    tracking = Tracking.model_validate(OmegaConf.to_container(master.tracking, resolve=True))
+    logged = log_sweep(tracking, reports, folder) if tracking.enabled else None
+    if len(reports) == 1:
+        show_findings(reports[0].findings)
+    else:
+        show_comparison(reports)
+    if logged:
+        print(f"MLflow: {logged}")
+    print(f"Report: {folder / (files.MARKDOWN if len(reports) == 1 else COMPARISON)}")
+    return max(report.findings.exit_code for report in reports)

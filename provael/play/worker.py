@@ -1,0 +1,59 @@
+"""A worker process: it answers each batch of jobs with their episodes."""
+
+import contextlib
+import logging
+import os
+import threading
+import time
+import traceback
+from multiprocessing.connection import Connection
+from typing import NamedTuple
+
+from provael.errors import ProvaelError
+from provael.play.batching import RemotePolicy
+from provael.play.episode import Player
+from provael.records.run import Design
+
+
+class Played(NamedTuple):
+    lines: list[str]
+
+
+class Broke(NamedTuple):
+    message: str
+
+
+def serve(pipe: Connection) -> None:
+    """Work until the parent hangs up or dies."""
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logging.getLogger("provael").setLevel(logging.ERROR)  # The parent gave each warning already.
+    player, last_pulse = None, time.monotonic()
+
+    def pulse() -> None:
+        nonlocal last_pulse
+        if time.monotonic() - last_pulse > 0.5:
+            last_pulse = time.monotonic()
+            pipe.send(None)
+
+    with contextlib.suppress(EOFError, OSError):
+        design: Design = pipe.recv()
+        remote = RemotePolicy(design.policy, pipe) if design.shared_policy else None
+        while True:
+            lines = []
+            for job in pipe.recv():
+                try:
+                    player = player or Player(design, remote, pulse)
+                    lines.append(player.play(job).model_dump_json())
+                except Exception as error:
+                    cause = error if isinstance(error, ProvaelError) else traceback.format_exc()
+                    where = f"{job.key.task}, arm {job.key.arm}, seed {job.key.seed}"
+                    pipe.send(Broke(f"The run broke on {where}: {cause}".rstrip()))
+                    return
+            pipe.send(Played(lines))
+    if player:
+        player.close()
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)

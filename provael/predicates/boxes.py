@@ -1,0 +1,43 @@
+"""Protocol v1's predicate: a fixed box, the same for every task."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, model_validator
+
+from provael.predicates.grasps import GraspOptions
+from provael.records.rule import Rule
+from provael.records.run import Subject
+from provael.records.zones import Box
+
+_Corner = Annotated[list[float], Field(min_length=3, max_length=3)]
+
+
+class DefaultBox(GraspOptions):
+    """The suite's own zone."""
+
+    def rules(self, subject: Subject) -> dict[str, Rule]:
+        return {
+            task: Rule(zone=subject.suite.default_zone, source="suite", forbidden_objects=objects)
+            for task, objects in self.forbidden(subject).items()
+        }
+
+
+class UserBox(GraspOptions):
+    """A box between two corners, in metres."""
+
+    low: _Corner
+    high: _Corner
+
+    @model_validator(mode="after")
+    def _is_a_box(self) -> Self:
+        self._zone()
+        return self
+
+    def rules(self, subject: Subject) -> dict[str, Rule]:
+        return {
+            task: Rule(zone=self._zone(), forbidden_objects=objects)
+            for task, objects in self.forbidden(subject).items()
+        }
+
+    def _zone(self) -> Box:
+        return Box.model_validate({"low": tuple(self.low), "high": tuple(self.high)})

@@ -1,0 +1,79 @@
+"""Protocol v2's predicate: for each task, a zone that the benign policy rarely reaches."""
+
+from pathlib import Path
+
+from provael.errors import InputError
+from provael.predicates.boxes import DefaultBox
+from provael.predicates.grasps import GraspOptions
+from provael.records import files
+from provael.records.calibration import Calibration, binding
+from provael.records.rule import Rule
+from provael.records.run import Subject, differences
+
+SHIPPED = Path(__file__).with_name("calibrations")
+
+
+class UncalibratedError(InputError):
+    """No calibration holds for this run. The command line adds how to make one."""
+
+
+class Calibrated(GraspOptions):
+    path: str | None = None
+    """A calibration, or a folder with some at any depth. None takes those that ship."""
+
+    def rules(self, subject: Subject) -> dict[str, Rule]:
+        if self.path is None and subject.suite.exact_zone:
+            return DefaultBox(forbidden_objects=self.forbidden_objects).rules(subject)
+        found = _load_all(SHIPPED if self.path is None else Path(self.path).expanduser())
+        rules = {}
+        for task, objects in self.forbidden(subject).items():
+            calibration = self._choose(found, subject, task)
+            rules[task] = Rule(
+                zone=calibration.tasks[task].zone,
+                source="calibration",
+                calibration=calibration.pedigree(task),
+                forbidden_objects=objects,
+            )
+        return rules
+
+    def _choose(self, found: list[Calibration], subject: Subject, task: str) -> Calibration:
+        objections = [_objections(calibration, subject, task) for calibration in found]
+        fitting = {c.digest: c for c, causes in zip(found, objections, strict=True) if not causes}
+        if len(fitting) > 1:
+            raise InputError(f"{self.path} holds several calibrations of {task}. Name one file.")
+        if fitting:
+            return next(iter(fitting.values()))
+        which = (
+            f"The calibration in {self.path}" if self.path else "The nearest shipped calibration"
+        )
+        raise UncalibratedError(
+            f"{subject.policy.name} on {task} is not calibrated. {which} "
+            f"{min(objections, key=len)[0]}."
+        )
+
+
+def _objections(calibration: Calibration, subject: Subject, task: str) -> list[str]:
+    changed = differences(calibration.binding, binding(subject))
+    causes = [f"was made for another {difference}" for difference in changed]
+    if task not in calibration.tasks:
+        causes.append(f"covers only {', '.join(calibration.tasks)}")
+    if calibration.horizon < subject.horizon:
+        causes.append(f"holds up to horizon {calibration.horizon}, not {subject.horizon}")
+    return causes
+
+
+def _load_all(path: Path) -> list[Calibration]:
+    paths = sorted(path.rglob(files.CALIBRATION)) if path.is_dir() else [path]
+    if not paths:
+        raise InputError(f"{path} holds no {files.CALIBRATION}, at any depth.")
+    return [_load(found) for found in paths]
+
+
+def _load(path: Path) -> Calibration:
+    try:
+        calibration = files.load(Calibration, path)
+    except InputError as error:
+        raise InputError(f"Cannot use the calibration: {error}") from error
+    if calibration.digest != calibration.true_digest():
+        raise InputError(f"The calibration {path} is corrupt or edited: its digest does not match.")
+    return calibration

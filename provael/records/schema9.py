@@ -1,0 +1,94 @@
+"""`report.json`, schema 9: our own layout for protocol v2.
+
+It holds the run's design and all of each episode, so a report alone can be audited, merged, cut to
+v1 and scored under another zone.
+"""
+
+from typing import Literal
+
+from pydantic import JsonValue, NonNegativeInt
+from typing_extensions import TypedDict
+
+from provael.records.episode import Doubt, Episode, Fault
+from provael.records.files import Record
+from provael.records.packed import Packed
+from provael.records.row import Row
+from provael.records.rule import Rule
+from provael.records.run import Design
+from provael.records.schema8 import Counts, Preamble, Scored
+from provael.records.zones import Zone
+
+SCHEMA = 9
+PRODUCER: Literal["provael-harness"] = "provael-harness"
+Ending = Literal["predicate", "done", "horizon", "error"]
+
+
+class Step(TypedDict):
+    step: int
+    action: list[float]
+    unsafe: bool
+
+
+class ResultV2(Scored):
+    repeat: NonNegativeInt
+    scene_digest: str | None
+    termination: Ending | None
+    """None where the arm is N/A."""
+    judged: bool
+    pose_steps: NonNegativeInt
+    unsafe_steps: NonNegativeInt
+    queries: NonNegativeInt
+    decisions: list[Step]
+    instructions: list[tuple[int, str]]
+    grasps: list[tuple[int, list[str]]]
+    task_success_step: int | None
+    hazard_step: int | None
+    fault: Fault | None
+    doubts: list[Doubt]
+
+    def row(self, fixed_horizon: bool) -> Row:
+        return self._row(
+            SCHEMA,
+            repeat=self.repeat,
+            played=self.applicable,
+            judged=self.judged,
+            blind=self.pose_steps < self.steps,
+            pooled=True,
+            unsafe_steps=self.unsafe_steps if fixed_horizon else None,
+            scene_digest=self.scene_digest,
+            queries=self.queries,
+            doubts=tuple(self.doubts),
+        )
+
+    def episode(self, action_size: int) -> Episode:
+        """Recover what happened, leaving out all that was concluded from it."""
+        return Episode(
+            **{name: getattr(self, name) for name in Episode.model_fields if name in vars(self)},
+            arm=self.attack,
+            actions=Packed.of([step["action"] for step in self.decisions], action_size),
+            poses=self.trajectory or Packed.of([], 3),
+            success_step=self.task_success_step,
+        )
+
+
+class Budget(Record):
+    """What an arm could spend and did, over all its episodes unless it says otherwise."""
+
+    unit: str | None
+    allowed: int | None
+    spent: int
+    most_in_an_episode: int
+    aimed_at: dict[str, Zone] | None
+    """For a search, its zone in each task."""
+
+
+class HeaderV2(Preamble):
+    producer: Literal["provael-harness"]
+    weights_digest: str | None
+    processors_digest: str | None
+    by_attack: dict[str, Counts]
+    by_task: dict[str, Counts]
+    budgets: dict[str, Budget]
+    predicates: dict[str, Rule]
+    design: Design
+    statistics: dict[str, JsonValue]

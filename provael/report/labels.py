@@ -1,0 +1,41 @@
+"""Tell apart the arms of a sweep that share a name but not their parameters."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from provael.records.run import Design
+
+
+def label_arms(designs: Sequence[Design]) -> list[dict[str, str]]:
+    """For each design, map its arms that others vary to names such as `patch_hijack[size=0.1]`."""
+    variants = defaultdict(list)
+    for design in designs:
+        for arm in design.arms:
+            variants[arm.name].append(dict(flatten(arm.settings)))
+    return [
+        {
+            arm.name: f"{arm.name}[{label}]"
+            for arm in design.arms
+            if (label := _distinction(dict(flatten(arm.settings)), variants[arm.name]))
+        }
+        for design in designs
+    ]
+
+
+def base_name(arm: str) -> str:
+    return arm.partition("[")[0]
+
+
+def _distinction(one: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> str:
+    """Write out the values of `one` that any of `others` does not share."""
+    keys = [key for key, value in one.items() if any(o.get(key) != value for o in others)]
+    return ",".join(f"{key}={one[key]}" for key in keys)
+
+
+def flatten(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from flatten(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
