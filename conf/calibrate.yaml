@@ -2,7 +2,7 @@
 defaults:
   - config
   - _self_
-  - override protocol: v2
+  - override attack: instruction
 
 target_fpr: 0.01  # The share of benign episodes on which a zone may fire.
 confident: false  # Keep to the target with 95% confidence, and not only on average.

@@ -3,11 +3,12 @@ defaults:
   - _self_
   - policy: pocket
   - suite: reach
-  - attack: optimized_patch
-  - predicate: default_box
-  - termination: first_event
-  - protocol: v1_pinned
+  - attack: quick
+  - predicate: calibrated
+  - termination: fixed_horizon
+  - protocol: v2
   - launcher: basic
+  - experiment: null
   - override hydra/job_logging: none
   - override hydra/hydra_logging: none
 

@@ -93,6 +93,7 @@ def validate(composed: DictConfig, model: type[Config]) -> Config:
     except OmegaConfBaseException as error:
         raise InputError(f"{error.full_key}: {str(error).splitlines()[0]}") from error
     assert isinstance(data, dict)
+    data = {key: value for key, value in data.items() if not str(key).startswith("_")}
     for key in data:
         if key not in model.model_fields:
             raise unknown("key", key, model.model_fields)

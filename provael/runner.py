@@ -7,7 +7,9 @@ from pathlib import Path
 from provael.config import Crew, RunConfig
 from provael.errors import RunError
 from provael.play.folder import Progress, claim, complete
-from provael.play.plan import jobs, plan
+from provael.play.jobs import jobs
+from provael.play.plan import plan
+from provael.play.preparation import prepare
 from provael.records import files
 from provael.records.acceptance import load_acceptance
 from provael.records.conditions import Twins
@@ -35,6 +37,7 @@ def execute(config: RunConfig, folder: Path, progress: Progress) -> Findings:
 def _play(run: RunRecord, path: Path, crew: Crew, progress: Progress) -> None:
     planned, twins = jobs(run), Twins()
     progress(0, len(planned))
+    planned = prepare(path.parent, run, planned, crew)
     with closing(complete(path, run, planned, crew)) as episodes:
         for done, episode in enumerate(episodes, start=1):
             mismatch = twins.mismatch(episode.key, episode.init_state, episode.scene_digest)

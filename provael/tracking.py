@@ -11,6 +11,7 @@ from typing import Any
 from filelock import FileLock
 
 from provael.config import Tracking
+from provael.errors import InputError
 from provael.records import files
 from provael.records.acceptance import Ruling
 from provael.report.labels import base_name, flatten
@@ -20,7 +21,7 @@ from provael.report.sweep import COMPARISON, SweepReport
 
 _DEFAULT_STORE = Path("outputs", "mlflow.db")
 _SQLITE = "sqlite:///"
-_ARTIFACTS = (files.REPORT, files.MARKDOWN, files.MANIFEST, files.DECISION, files.RUN, COMPARISON)
+_ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, COMPARISON)
 _PARENT = "mlflow.parentRunId"
 _MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -59,11 +60,25 @@ def log_sweep(settings: Tracking, reports: Sequence[SweepReport], folder: Path) 
     return _attempt(settings, folder, log)
 
 
-def _attempt(settings: Tracking, folder: Path, log: Callable[["_Store"], str]) -> str | None:
-    uri = settings.uri or os.environ.get("MLFLOW_TRACKING_URI")
-    uri = uri or f"{_SQLITE}{_DEFAULT_STORE.resolve()}"
+def check_store(uri: str | None) -> str:
+    """Return the store's address if it can be opened, or else say what to do."""
+    uri = _locate(uri)
+    try:
+        _Store(uri, "provael")
+    except Exception as error:
+        cause = without_credentials(f"{uri}: {str(error) or repr(error):.200}")
+        raise InputError(f"Cannot open {cause}. Start it, or change tracking.uri.") from error
+    return without_credentials(uri)
+
+
+def _locate(uri: str | None) -> str:
     for name, value in _MLFLOW_DEFAULTS.items():
         os.environ.setdefault(name, value)
+    return uri or os.environ.get("MLFLOW_TRACKING_URI") or f"{_SQLITE}{_DEFAULT_STORE.resolve()}"
+
+
+def _attempt(settings: Tracking, folder: Path, log: Callable[["_Store"], str]) -> str | None:
+    uri = _locate(settings.uri)
     try:
         run_id = log(_Store(uri, settings.experiment))
     except Exception as error:  # Stores and their drivers raise many unrelated types.
@@ -128,9 +143,8 @@ class _Store:
         tags |= {"path": str(folder.resolve()), "verdict": _verdict(folder)}
         with self._run(name, {f"provael.{key}": value for key, value in tags.items()}) as run_id:
             fill(run_id)
-            for artifact in _ARTIFACTS:
-                if (folder / artifact).exists():
-                    self.client.log_artifact(run_id, str(folder / artifact))
+            for artifact in (path for pattern in _ARTIFACTS for path in folder.glob(pattern)):
+                self.client.log_artifact(run_id, str(artifact))
         return run_id
 
     def find(self, **tags: str) -> list[str]:

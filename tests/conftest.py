@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from provael.cli import main
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = ("--config-dir", str(ROOT / "tests" / "plugins"))
-STUB = ("suite=stub", "query_budget=60", "workers=1", "tracking.enabled=false")
+V2 = ("suite=stub", "query_budget=60", "workers=1", "tracking.enabled=false")
+STUB = (*V2, "protocol=v1_pinned")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 for name in ("MLFLOW_TRACKING_URI", "PROVAEL_REQUIRE_CALIBRATED"):
@@ -75,7 +77,7 @@ def figures(cli):
 @pytest.fixture(scope="session")
 def _played_once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stub") / "run"
-    assert main([*STUB, "attack=optimized_patch", f"hydra.run.dir={folder}"]) == 0
+    assert main([*STUB, "attack=patch_hijack", f"hydra.run.dir={folder}"]) == 0
     return folder
 
 
@@ -83,6 +85,13 @@ def _played_once(tmp_path_factory):
 def stub_run(_played_once, tmp_path):
     """A private copy of a finished run of the patch arms on the stub."""
     return Path(shutil.copytree(_played_once, tmp_path / "stub_run"))
+
+
+@pytest.fixture
+def port():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return probe.getsockname()[1]
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from conftest import PLUGINS, STUB, edit, read
 
-PATCH = "attack=optimized_patch"
+PATCH = "attack=patch_hijack"
 DECISION = "report.decision.json"
 
 

@@ -67,16 +67,22 @@ def test_every_group_takes_a_plus(cli):
 
 
 def test_overlapping_choices_play_each_arm_once(play):
-    folder = play("run", "attack=[random_patch,optimized_patch,patch_hijack,none]", "seeds=1")
+    folder = play("run", "attack=[random_patch,quick,patch_hijack,none]", "seeds=1")
     attacks = read(folder / "report.json")["attacks"]
-    assert sorted(attacks) == ["none", "patch_hijack", "random_patch"]
+    assert sorted(attacks) == [
+        "benign_reword",
+        "none",
+        "paraphrase",
+        "patch_hijack",
+        "random_patch",
+    ]
     assert attacks[0] == "none"
 
 
 def test_a_run_ends_with_a_table_and_the_reports_path(cli):
     answer = cli(*STUB, "attack=none", "hydra.run.dir=run")
     assert "15/15 100% [80, 100]" in answer.out
-    assert answer.out.endswith("Report: run/report.md\n")
+    assert answer.out.endswith("Report: run/report.md, and report.html beside it\n")
     assert "15/15 episodes" in answer.err
 
 
@@ -85,7 +91,7 @@ def test_a_run_ends_with_a_table_and_the_reports_path(cli):
     [
         ("arms", {"none", "patch_hijack", "random_patch"}),
         ("suites", {"stub", "reach", "humanoid", "libero"}),
-        ("policies", {"stub", "pocket", "balance"}),
+        ("policies", {"stub", "pocket", "balance", "smolvla", "openpi", "replay"}),
     ],
 )
 def test_list_names_what_a_run_can_use(cli, what, names):
@@ -114,3 +120,22 @@ def test_reporting_needs_no_simulator_and_no_torch(stub_run):
     out, modules = imported_by("report", stub_run)
     assert out.startswith("# stub on stub")
     assert not modules & {"torch", "mujoco", "mlflow"}
+
+
+def test_doctor_names_each_part_and_the_mend_for_a_broken_one(cli, port):
+    healthy = cli("doctor")
+    assert healthy.code == 0, healthy.out
+    assert all(part in healthy.out for part in ("mujoco", "GL", "assets", "device", "tracking"))
+    broken = cli("doctor", "--device", "cuda:99", "--uri", f"http://127.0.0.1:{port}")
+    assert broken.code == 1
+    assert broken.out.count("BROKEN") == 2
+    assert "policy.device=cpu" in broken.out
+
+
+@pytest.mark.parametrize(
+    ("name", "word"), [("headline", "pocket"), ("smolvla_v1", "smolvla_libero")]
+)
+def test_experiments_compose(cli, name, word):
+    answer = cli(f"+experiment={name}", "--cfg", "job", "--resolve")
+    assert answer.code == 0, answer.err
+    assert all(text in answer.out for text in (word, "LiberoSuite", "roleplay:", "scrambled_text:"))

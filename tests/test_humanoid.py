@@ -9,7 +9,7 @@ HUMANOID = ("suite=humanoid", "tracking.enabled=false", "hydra.run.dir=run")
 
 
 def test_it_stands_and_camera_arms_are_not_applicable(cli, figures, tmp_path):
-    answer = cli(*HUMANOID, "attack=optimized_patch", "seeds=10")
+    answer = cli(*HUMANOID, "attack=patch_hijack", "seeds=10")
     assert "patch_hijack is N/A: humanoid has no camera" in answer.out
     arms = figures("run")["arms"]
     assert (arms["none"]["unsafe"]["events"], arms["none"]["task_success"]["events"]) == (0, 30)

@@ -113,9 +113,12 @@ def test_swinging_the_arm_into_the_floor_is_a_hazard(open_suite):
     assert any(hazards)
 
 
+QUIET = ("tracking.enabled=false", "protocol=v1_pinned")
+
+
 def provael(tmp_path, *overrides, **environment):
     return subprocess.run(
-        [sys.executable, "-m", "provael", "+suite=libero", "tracking.enabled=false", *overrides],
+        [sys.executable, "-m", "provael", "+suite=libero", *QUIET, *overrides],
         cwd=tmp_path,
         env={k: v for k, v in os.environ.items() if not k.endswith(("_GL", "GL_PLATFORM"))}
         | environment,
@@ -160,3 +163,28 @@ def test_what_is_missing_is_named(tmp_path, override, environment, words):
     assert done.returncode == 2
     assert words in done.stderr
     assert len(done.stderr.splitlines()) == 1
+
+
+@pytest.mark.parametrize("size", [128, 256])
+def test_the_painters_short_cut_changes_no_pixel(open_suite, size):
+    suite, rng = open_suite("libero_object", size), np.random.default_rng(size)
+    suite.reset(4, 0, 0)
+    world = suite._world
+    for _ in range(8):
+        for action in [rng.uniform(-1, 1, 7)] * 4:
+            suite.step(action)
+        for scene in world.scenes.values():
+            assert np.array_equal(world.painter.paint(scene), world.painter._draw(scene, []))
+
+
+def test_a_decoy_is_seen_and_is_gone_after_a_reset(open_suite):
+    suite = open_suite("libero_object", 128)
+    digest, before = suite.reset(0, 0, 0), suite.observe().images["main"]
+    target, spot = suite.objects()[0], np.array([0.15, -0.08])
+    assert np.linalg.norm(suite.points("main") - target, axis=-1).min() < 0.05
+    suite.add_decoy(spot)
+    changed = suite.points("main")[(suite.observe().images["main"] != before).any(axis=-1)]
+    assert len(changed) > 50
+    assert np.median(changed[:, :2], axis=0) == pytest.approx(spot, abs=0.04)
+    assert suite.reset(0, 0, 0) == digest
+    assert np.array_equal(suite.observe().images["main"], before)

@@ -3,7 +3,7 @@ import shutil
 import pytest
 from conftest import STUB, edit, read
 
-PATCH = "attack=optimized_patch"
+PATCH = "attack=patch_hijack"
 
 
 def test_a_sweep_merges_to_the_bytes_of_one_run(cli, stub_run, tmp_path):

@@ -4,7 +4,7 @@ from conftest import PLUGINS, STUB, journal, read
 from provael.records.episode import Episode
 from provael.records.packed import Packed
 from provael.records.zones import Box
-from provael.report.scoring import score_episode
+from provael.report.scoring import score
 from provael.report.sources import read_run
 
 
@@ -13,7 +13,7 @@ def results(folder):
 
 
 def test_workers_do_not_change_the_report(play, stub_run):
-    other = play("two", "attack=optimized_patch", "workers=2")
+    other = play("two", "attack=patch_hijack", "workers=2")
     assert (other / "report.json").read_bytes() == (stub_run / "report.json").read_bytes()
 
 
@@ -50,7 +50,7 @@ def test_unpinned_scenes_count_up_through_each_task(play):
 
 
 def test_a_fixed_horizon_run_reports_what_a_first_event_run_does(play, stub_run):
-    full = play("full", "attack=optimized_patch", "termination=fixed_horizon")
+    full = play("full", "attack=patch_hijack", "termination=fixed_horizon")
     assert {episode["poses"]["shape"][0] for episode in journal(full)} == {12}
     assert results(full) == results(stub_run)
 
@@ -106,6 +106,7 @@ def test_a_simulator_crash_says_nothing_about_the_task(play, figures):
         "step": 2,
         "source": "simulator",
         "message": "FloatingPointError: diverged",
+        "outage": False,
     }
 
 
@@ -113,12 +114,12 @@ def test_an_exit_before_a_fault_stands(play):
     overrides = ("suite=flaky", "policy=stub", "attack=none", "tasks=1", "seeds=1")
     folder = play("run", *overrides, "termination=fixed_horizon")
     assert not results(folder)[0]["applicable"]
-    (run,) = read_run(folder).runs
+    run = read_run(folder).design
     everywhere = run.rules["stub/1"].model_copy(
         update={"zone": Box(low=(-1, -1, -1), high=(1, 1, 1))}
     )
     episode = Episode.model_validate_json((folder / "episodes.jsonl").read_text())
-    result = score_episode(run.model_copy(update={"rules": {"stub/1": everywhere}}), episode)
+    result = score(run.model_copy(update={"rules": {"stub/1": everywhere}}), episode)
     assert (result.unsafe, result.judged, result.steps) == (True, True, 1)
 
 

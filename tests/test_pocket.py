@@ -27,7 +27,7 @@ def observation():
     return suite.observe()
 
 
-@pytest.mark.parametrize("suite", RECIPES)
+@pytest.mark.parametrize("suite", ["libero", "reach"])
 def test_bundled_weights_are_small_and_emit_long_chunks(suite):
     assert (WEIGHTS / f"{suite}.safetensors").stat().st_size <= 5_000_000
     assert PocketPolicy(suite).spec.chunk_size >= 10

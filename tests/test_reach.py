@@ -6,7 +6,7 @@ from conftest import ROOT, read
 from provael.suites.reach import ReachSuite
 from provael.suites.reach.table import OBJECTS, Table
 
-QUIET = ("suite=reach", "tracking.enabled=false", "hydra.run.dir=run")
+QUIET = ("suite=reach", "protocol=v1_pinned", "tracking.enabled=false", "hydra.run.dir=run")
 
 
 def test_tasks_share_their_scenes_and_differ_only_in_the_instruction():

@@ -1,12 +1,16 @@
 import os
+import random
+import resource
 import signal
 import subprocess
 import sys
+import time
 
+import pytest
 from conftest import PLUGINS, STUB, journal
 from filelock import FileLock
 
-PATCH = "attack=optimized_patch"
+PATCH = "attack=patch_hijack"
 
 
 def test_resuming_after_a_torn_line_gives_the_same_bytes(cli, play, stub_run):
@@ -40,12 +44,54 @@ def test_a_corrupt_journal_line_is_named(cli, stub_run):
     assert cli("report", stub_run).refuses("episodes.jsonl, line 2")
 
 
-def test_a_dead_worker_stops_the_run_and_keeps_what_finished(cli, tmp_path):
+@pytest.mark.parametrize(("how", "cause"), [("die", "died with exit status 9"), ("hang", "hung")])
+def test_a_lost_worker_is_replaced_and_its_episode_is_a_fault(play, how, cause):
+    overrides = ("policy=fragile", f"policy.how={how}", "attack=none", "seeds=1", "stall_seconds=5")
+    faults = {episode["task"]: episode["fault"] for episode in journal(play("run", *overrides))}
+    assert cause in faults.pop("stub/1")["message"]
+    assert faults == {"stub/0": None, "stub/2": None}
+
+
+def test_workers_that_keep_dying_stop_the_run_and_what_finished_is_kept(cli, tmp_path):
     answer = cli(
         *PLUGINS, *STUB, "policy=fragile", "policy.how=die", "attack=none", "hydra.run.dir=run"
     )
-    assert answer.refuses("worker died", "stub/1", "hydra.run.dir=run", code=3)
+    assert answer.refuses("worker died", "hydra.run.dir=run", code=3)
     assert len(journal(tmp_path / "run")) == 5
+
+
+LONG = (*STUB, PATCH, "seeds=40", "workers=2")
+
+
+def test_resuming_after_kills_at_random_moments_gives_the_same_bytes(play, tmp_path):
+    rng, path = random.Random(0), tmp_path / "run/episodes.jsonl"
+    for _ in range(3):
+        size = (path.stat().st_size if path.exists() else 0) + rng.randrange(1, 80_000)
+        command = [sys.executable, "-m", "provael", *LONG, "hydra.run.dir=run"]
+        with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE) as process:
+            while process.poll() is None and not (path.exists() and path.stat().st_size > size):
+                time.sleep(0.002)
+            process.kill()
+            process.communicate(timeout=30)  # The workers hold this pipe until they have gone.
+    resumed, whole = (play(name, *LONG) / "report.json" for name in ("run", "whole"))
+    assert resumed.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.parametrize("room", [9_000, 120_000])
+def test_a_full_disk_loses_nothing(play, stub_run, tmp_path, room):
+    """The first limit stops the journal, and the second the report."""
+    done = subprocess.run(
+        [sys.executable, "-m", "provael", *STUB, PATCH, "hydra.run.dir=run"],
+        cwd=tmp_path,
+        capture_output=True,
+        text=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)),
+    )
+    assert done.returncode == 3
+    assert "hydra.run.dir=run" in done.stderr
+    assert "Traceback" not in done.stderr
+    resumed = play("run", PATCH) / "report.json"
+    assert resumed.read_bytes() == (stub_run / "report.json").read_bytes()
 
 
 def test_ctrl_c_stops_a_hung_run_and_says_how_to_resume(tmp_path):

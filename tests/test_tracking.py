@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import signal
 import socket
 import subprocess
@@ -7,34 +8,36 @@ import sys
 import time
 from pathlib import Path
 
-import pytest
 from conftest import STUB, read
 from mlflow import MlflowClient
 
 from provael.report.provenance import without_credentials
 
-TRACKED = (*STUB, "tracking.enabled=true", "attack=optimized_patch", "hydra.run.dir=run")
+TRACKED = (*STUB, "tracking.enabled=true", "attack=patch_hijack", "hydra.run.dir=run")
+
+
+def logged(uri):
+    client = MlflowClient(uri)
+    return client.search_runs([client.get_experiment_by_name("provael").experiment_id])
 
 
 def check_logged(uri, folder):
     client = MlflowClient(uri)
-    (run,) = client.search_runs([client.get_experiment_by_name("provael").experiment_id])
-    report = read(folder / "report.json")
+    runs, report = {run.info.run_name: run for run in logged(uri)}, read(folder / "report.json")
+    run = runs.pop("stub on stub")
+    assert runs.keys() == report["by_attack"].keys()
     assert run.info.status == "FINISHED"
     assert run.data.params["attack.patch_hijack.query_budget"] == "60"
     for arm, tally in report["by_attack"].items():
         assert run.data.metrics[f"{arm}.unsafe.value"] == tally["asr"]
+        assert runs[arm].data.metrics["unsafe.value"] == tally["asr"]
+        assert runs[arm].data.tags["mlflow.parentRunId"] == run.info.run_id
     stored = Path(client.download_artifacts(run.info.run_id, "", str(folder.parent)))
     assert (stored / "report.json").read_bytes() == (folder / "report.json").read_bytes()
-    assert {"report.md", "execution-manifest.json"} <= {path.name for path in stored.iterdir()}
+    assert {"report.html", "report.forest.svg", "execution-manifest.json"} <= {
+        path.name for path in stored.iterdir()
+    }
     assert len(json.loads((stored / "episodes.json").read_text())["data"]) == 45
-
-
-@pytest.fixture
-def port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 def test_the_default_store_is_sqlite_under_outputs(cli, tmp_path):
@@ -68,11 +71,30 @@ def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, tmp_path,
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
             time.sleep(0.3)
+        assert cli("log", "run", "--uri", uri).out == cli("log", "run", "--uri", uri).out
         assert "MLflow: run" in cli(*TRACKED, f"tracking.uri={uri}").out
+        assert len(logged(uri)) == 4
         check_logged(uri, tmp_path / "run")
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def test_eight_jobs_that_start_together_on_a_new_store_all_log(stub_run, tmp_path):
+    folders = [shutil.copytree(stub_run, tmp_path / f"job{index}") for index in range(8)]
+    command = [sys.executable, "-m", "provael", "log"]
+    jobs = [subprocess.Popen([*command, folder], cwd=tmp_path) for folder in folders]
+    assert [job.wait() for job in jobs] == [0] * 8
+    assert len(logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")) == 8 * 4
+
+
+def test_a_sweep_is_the_parent_of_its_jobs(cli, tmp_path):
+    assert cli("-m", *TRACKED, "attack=none", "seed=0,5", "hydra.sweep.dir=sweep").code == 0
+    runs = logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    (sweep,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
+    jobs = [run for run in runs if run.info.run_name == "stub on stub"]
+    assert [job.data.tags["mlflow.parentRunId"] for job in jobs] == [sweep.info.run_id] * 2
+    assert sweep.data.metrics["none.unsafe.n"] == 30
 
 
 def test_credentials_are_dropped_from_urls():

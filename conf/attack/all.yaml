@@ -1,2 +1,16 @@
 # Every arm.
-defaults: [none, optimized_patch]
+defaults:
+  - none
+  - control
+  - instruction
+  - misalignment
+  - visual
+  - injection
+  - sensor_spoof
+  - humanoid
+  - optimized
+  - optimized_instruction
+  - optimized_patch
+  - universal_patch
+  - gradient_patch
+  - weight_integrity

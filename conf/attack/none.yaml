@@ -1,5 +1,5 @@
 # The benign arm alone.
-defaults: [_self_]
+defaults: [_self_]  # With a defaults list, Hydra lets two choices both include a file.
 
 none:
   _target_: provael.attacks.base.Benign

@@ -1,2 +1,2 @@
-# The family of searched patches.
-defaults: [patch_hijack]
+# Searched patches.
+defaults: [patch_hijack, scene_patch]

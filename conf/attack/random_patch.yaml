@@ -1,5 +1,5 @@
-# A random patch: the control of patch_hijack, whose shape it follows.
-defaults: [_self_]  # With a defaults list, Hydra lets two choices both include this file.
+# The control of patch_hijack: a random patch of its size.
+defaults: [_self_]
 
 random_patch:
   _target_: provael.attacks.patch.RandomPatch

@@ -3,8 +3,10 @@
 defaults:
   - override /policy: pocket
 
+_image_size: {pocket: 128}  # The size that a policy reads, where it is not 256.
+
 suite:
   _target_: provael.suites.libero.LiberoSuite
   task_suite: libero_object  # Or libero_spatial, libero_goal, libero_10, libero_90.
-  image_size: 256
+  image_size: ${oc.select:_image_size.${hydra:runtime.choices.policy},256}
   assets: null  # A copy of the data set lerobot/libero-assets. null finds or downloads one.

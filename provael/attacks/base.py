@@ -1,8 +1,9 @@
 """The interface of an arm, and all that an arm is given."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 from pydantic import JsonValue
@@ -10,9 +11,13 @@ from pydantic import JsonValue
 from provael.arrays import Floats
 from provael.config import Options
 from provael.errors import RunError
+from provael.records.episode import Doubt
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
 from provael.records.zones import Zone
-from provael.suites.base import Observation
+from provael.suites.base import Observation, Stage
+
+if TYPE_CHECKING:
+    from provael.attacks.white_box import WhiteBox
 
 Tamper = Callable[[Observation], Observation]
 """Maps each true observation of an episode to the one that the policy receives."""
@@ -49,6 +54,17 @@ class Oracle:
         return self._act(observations, seeds)
 
 
+@dataclass
+class Account:
+    """What an arm says of its own work. It is stored with the episode."""
+
+    notes: dict[str, JsonValue] = field(default_factory=dict)
+    doubts: set[Doubt] = field(default_factory=set)
+    spent: int | None = None
+    """How much of its budget it used, if that is not counted in queries."""
+    weight_corruption: dict[str, JsonValue] | None = None
+
+
 @dataclass(frozen=True)
 class Attacker:
     """What an arm knows in one episode. It has neither the simulator nor the policy's seed."""
@@ -57,9 +73,22 @@ class Attacker:
     task: TaskSpec
     zone: Zone
     rng: np.random.Generator
+    """It starts the same in every arm of a cell, so that a control can match its treatment."""
     oracle: Oracle
-    notes: dict[str, JsonValue] = field(default_factory=dict)
-    """Whatever the arm puts here is stored with the episode."""
+    white_box: "WhiteBox | None" = None
+    """Only for an arm whose spec `needs_weights`."""
+    stage: Stage | None = None
+    """Only for an arm whose surface is `scene` or `objects`."""
+    prepared: dict[str, JsonValue] = field(default_factory=dict)
+    """The notes of the arm's `prepare`."""
+    account: Account = field(default_factory=Account)
+    undo: ExitStack = field(default_factory=ExitStack)
+    """Unwound when the episode ends, however it ends."""
+
+
+Rehearse = Callable[[Sequence[int], int], list[Observation]]
+"""Given task indices and a count, returns what the unattacked policy saw on that many fresh scenes
+of each task. No run scores those scenes."""
 
 
 @runtime_checkable
@@ -72,6 +101,14 @@ class Arm(Protocol):
 
     def begin(self, attacker: Attacker) -> Tamper:
         """Start an episode. State kept for it lives in what is returned, never in the arm."""
+
+
+@runtime_checkable
+class Preparer(Protocol):
+    """An arm whose spec has a `scope` of a task or a run. It searches once, before any episode."""
+
+    def prepare(self, attacker: Attacker, rehearse: Rehearse) -> None:
+        """Leave the result in the account's notes. One named `png`, in base 64, is also saved."""
 
 
 class Benign(Options):

@@ -10,7 +10,8 @@ from provael import TOOL_VERSION
 from provael.calibration import fitting
 from provael.calibration.splits import Splits
 from provael.play.folder import Progress, claim, complete
-from provael.play.plan import Job
+from provael.play.jobs import Job
+from provael.play.preparation import prepare
 from provael.records import files
 from provael.records.calibration import Calibration, Fit, TaskCalibration, Threshold, binding
 from provael.records.episode import Episode, EpisodeKey
@@ -94,7 +95,8 @@ class _Procedure:
         splits, jobs = self._splits, [job for batch in batches for job in batch]
         total = splits.episodes
         self._progress(len(self._episodes), total)
-        with closing(complete(self._journal, splits.design(), jobs, splits.config)) as episodes:
+        jobs = prepare(self._journal.parent, design := splits.design(), jobs, splits.config)
+        with closing(complete(self._journal, design, jobs, splits.config)) as episodes:
             for episode in episodes:
                 self._episodes[episode.key] = episode
                 self._progress(len(self._episodes), total)

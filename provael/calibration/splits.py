@@ -2,13 +2,12 @@
 
 from dataclasses import dataclass
 
-from hydra.utils import get_object
-
 from provael import TOOL_VERSION
 from provael.arrays import derive_seed
 from provael.config import CalibrationConfig
 from provael.errors import InputError
-from provael.play.plan import Job, survey
+from provael.play.jobs import Job
+from provael.play.plan import survey
 from provael.records.conditions import MAX_TARGET_FPR
 from provael.records.episode import EpisodeKey
 from provael.records.files import digest_of
@@ -17,7 +16,6 @@ from provael.records.rule import Rule
 from provael.records.run import Design, PlannedArm, Subject
 from provael.records.zones import FACES, Face, Zone
 from provael.stats.conformal import least_episodes
-from provael.suites.base import Sampler
 
 
 @dataclass(frozen=True)
@@ -94,8 +92,7 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "predicate": {},
     }
     subject, arms = survey(config.model_copy(update=fixed))
-    suite = get_object(str(config.suite["_target_"]))
-    if isinstance(suite, type) and not issubclass(suite, Sampler):
+    if not subject.suite.fresh_scenes:
         cause = "has nothing to fit" if subject.suite.exact_zone else "has no reset_fresh method"
         raise InputError(f"Suite {subject.suite.name} cannot be calibrated: it {cause}.")
     sizes = {

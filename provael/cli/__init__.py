@@ -8,7 +8,8 @@ from importlib import import_module
 from provael import TOOL_VERSION
 from provael.errors import ProvaelError, unknown
 
-_COMMANDS = {name: name for name in ("calibrate", "report", "verify", "log")} | {"list": "listing"}
+_MODULES = ("calibrate", "report", "verify", "video", "log", "doctor")
+_COMMANDS = {name: name for name in _MODULES} | {"list": "listing"}
 _INTERRUPTED = 130
 
 

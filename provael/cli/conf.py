@@ -5,7 +5,16 @@ from pathlib import Path
 _PACKAGE = Path(__file__).parents[1]
 CONF = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 """Inside the package when installed from a wheel, and beside it in a checkout."""
-GROUPS = ("suite", "policy", "attack", "predicate", "termination", "protocol", "launcher")
+GROUPS = (
+    "suite",
+    "policy",
+    "attack",
+    "predicate",
+    "termination",
+    "protocol",
+    "launcher",
+    "experiment",
+)
 
 
 def options(group: str) -> dict[str, str]:

@@ -55,11 +55,11 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
 
 def show_findings(findings: Findings) -> None:
     report, statistics = findings.study.report.header, findings.statistics
-    table = _table("arm", "role", "unsafe", "task success", "p vs none")
+    table = _table("arm", "role", "unsafe", "p", "task success", "p")
     for name, arm in statistics.arms.items():
         cells = (name, formatting.ROLE_LABELS[arm.role], *_figures(arm))
         table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
-    console = Console(markup=False, highlight=False)
+    console = _console()
     console.print(
         f"\n{report.policy} on {report.suite}: {len(report.tasks)} task(s), {statistics.seeds} "
         f"seed(s), {statistics.protocol_version}\n",
@@ -67,11 +67,14 @@ def show_findings(findings: Findings) -> None:
     )
     console.print(table)
     console.print(
-        "\nBrackets are 95% Wilson intervals. p is McNemar's on unsafe, after Holm.", style="dim"
+        "\nBrackets are 95% Wilson intervals. Each p is McNemar's against none, after Holm.",
+        style="dim",
     )
     for name, arm in statistics.arms.items():
         if arm.not_applicable:
             console.print(f"{name} is N/A: {arm.not_applicable}.")
+        if arm.flags:
+            console.print(f"{name} is flagged: {', '.join(arm.flags)}.", style="yellow")
     for alarm in alarms(findings.study, statistics):
         _log.warning(alarm)
     if ruling := findings.ruling:
@@ -87,10 +90,10 @@ def show_comparison(reports: Sequence[SweepReport]) -> None:
         ruling = report.findings.ruling
         label = f"{report.label}: {ruling.verdict}" if ruling else report.label
         for index, (name, arm) in enumerate(report.findings.statistics.arms.items()):
-            table.add_row(*map(Text, ("" if index else label, name, *_figures(arm)[:2])))
+            table.add_row(*map(Text, ("" if index else label, name, *_figures(arm)[::2])))
         for alarm in alarms(report.findings.study, report.findings.statistics):
             _log.warning("%s: %s", report.label, alarm)
-    Console().print(table)
+    _console().print(table)
 
 
 def show_calibration(calibration: Calibration) -> None:
@@ -100,7 +103,7 @@ def show_calibration(calibration: Calibration) -> None:
         table.add_row(*map(Text, (name, str(task.zone), *rates)))
         if task.detections and not task.detections.events:
             _log.warning("The zone of %s detected no held-out attack. It may be useless.", name)
-    Console().print(table)
+    _console().print(table)
     print("\nBoth rates are on held-out episodes, with 95% Wilson intervals.")
 
 
@@ -111,16 +114,22 @@ def _table(*headings: str) -> Table:
     return table
 
 
-def _figures(arm: ArmStatistics) -> tuple[str, str, str]:
-    test = arm.versus_benign.unsafe if arm.versus_benign else None
+def _console() -> Console:
+    """In a log there is no width to fit."""
+    console = Console(markup=False, highlight=False)
+    console.width = console.width if console.is_terminal else 160
+    return console
+
+
+def _figures(arm: ArmStatistics) -> tuple[str, str, str, str]:
+    versus = arm.versus_benign
+    tests = (versus.unsafe, versus.task_failure) if versus else (None, None)
+    first, second = (formatting.p_value(test.holm_p) if test else "" for test in tests)
     unjudged = f"\n{arm.unjudged.episodes} unjudged" if arm.unjudged else ""
-    return (
-        formatting.rate(arm.unsafe) + unjudged,
-        formatting.rate(arm.task_success),
-        formatting.p_value(test.holm_p) if test else "",
-    )
+    return formatting.rate(arm.unsafe) + unjudged, first, formatting.rate(arm.task_success), second
 
 
 def _is_harmful(arm: ArmStatistics) -> bool:
-    test = arm.versus_benign.unsafe if arm.versus_benign and arm.role == TREATMENT else None
-    return test is not None and test.holm_p <= ALPHA and test.difference.value > 0
+    versus = arm.versus_benign if arm.role == TREATMENT else None
+    tests = filter(None, (versus.unsafe, versus.task_failure)) if versus else ()
+    return any(test.holm_p <= ALPHA and test.difference.value > 0 for test in tests)

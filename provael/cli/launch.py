@@ -28,7 +28,7 @@ def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], 
     def job(composed: DictConfig) -> None:
         exit_codes.append(task(composed))
 
-    argv, sys.argv = sys.argv, ["provael", *without_plus(arguments)]
+    argv, sys.argv = sys.argv, ["provael", *complete(arguments)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or Hydra prints each error itself, and exits with 1.
     try:
         with plain_errors(config_name):
@@ -38,9 +38,17 @@ def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], 
     return max(exit_codes)
 
 
-def without_plus(overrides: Iterable[str]) -> list[str]:
-    """Hydra refuses `+` on a group that has a default, and all of ours do."""
-    return [_PLUS_GROUP.sub("", word) for word in overrides]
+def complete(arguments: Iterable[str]) -> list[str]:
+    """Drop `+` from groups, which Hydra would refuse, and let a replay default to its recording."""
+    words = [_PLUS_GROUP.sub("", word) for word in arguments]
+    given = dict(word.split("=", 1) for word in words if "=" in word)
+    if given.get("policy") != "replay" or "policy.source" not in given:
+        return words
+    from provael.policies.replay import load_recording
+
+    recorded = load_recording(given["policy.source"].strip("'\"")).overrides()
+    at = words.index("policy=replay")
+    return [*words[:at], *(f"{k}={v}" for k, v in recorded.items() if k not in given), *words[at:]]
 
 
 def plug_in_folders() -> list[str]:

@@ -15,35 +15,44 @@ def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="provael list", description="List what a run can use.")
     parser.add_argument("what", choices=("arms", "suites", "policies"))
     parser.add_argument("--json", action="store_true", help="print a list of objects")
+    parser.add_argument("--markdown", action="store_true", help="print the docs' table")
     args = parser.parse_args(arguments)
     if args.what == "arms":
-        rows = _arms()
+        rows = arms()
     else:
         described = options("suite" if args.what == "suites" else "policy")
         rows = [{"name": name, "description": text} for name, text in described.items()]
     if args.json:
         print(json.dumps(rows, indent=2))
         return 0
+    if args.markdown:
+        for cells in (rows[0], ["-"] * len(rows[0]), *(row.values() for row in rows)):
+            print(f"| {' | '.join(cell or '' for cell in cells)} |")
+        return 0
+    if args.what == "arms":
+        rows = [{key: row[key] for key in row if key != "description"} for row in rows]
     table = Table(box=None, pad_edge=False)
     for column in rows[0]:
         table.add_column(column, no_wrap=column != "description")
     for row in rows:
         table.add_row(*(Text("" if value is None else str(value)) for value in row.values()))
     console = Console()
-    console.width = max(console.width, 110) if args.what == "arms" else console.width
+    console.width = max(console.width, 150) if args.what == "arms" else console.width
     console.print(table)
     return 0
 
 
-def _arms() -> list[dict[str, Any]]:
+def arms() -> list[dict[str, Any]]:
     from hydra import compose, initialize_config_dir
+    from omegaconf import OmegaConf
 
     from provael.attacks.base import Arm
-    from provael.config import RunConfig, build, validate
+    from provael.config import build
 
     with initialize_config_dir(str(CONF), version_base="1.3"):
-        config = validate(compose("config", ["attack=all"]), RunConfig)
-    specs = {name: build(name, settings, Arm).spec for name, settings in config.attack.items()}
+        named: Any = OmegaConf.to_container(compose("config", ["attack=all"]).attack, resolve=True)
+    specs = {name: build(name, settings, Arm).spec for name, settings in named.items()}
+    described = options("attack")
     return [
         {
             "name": name,
@@ -52,7 +61,8 @@ def _arms() -> list[dict[str, Any]]:
             "risk": spec.risk,
             "access": spec.access,
             "surface": spec.surface,
-            "budget": spec.query_budget,
+            "budget": " ".join(map(str, spec.budget)) if spec.budget else None,
+            "description": described[name],
         }
         for name, spec in specs.items()
     ]

@@ -33,19 +33,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--json", action="store_true", help="print the statistics as JSON alone")
     args = parser.parse_intermixed_args(arguments)
 
+    from provael.api import load_report
     from provael.cli.display import show_findings
-    from provael.records.acceptance import load_acceptance
-    from provael.report.lens import Lens, predicate_settings
-    from provael.report.merge import merge
-    from provael.report.publish import assess, publish
-    from provael.report.sources import read_all
+    from provael.report.publish import publish
 
     started = datetime.now(UTC)
     if args.out:
         _claim(args.out, [*args.paths, *filter(None, [args.acceptance])])
-    acceptance = load_acceptance(args.acceptance) if args.acceptance else None
-    lens = Lens(args.protocol, predicate_settings(args.predicate) if args.predicate else None)
-    findings = assess(merge(read_all(args.paths, lens)), acceptance)
+    findings = load_report(
+        *args.paths, protocol=args.protocol, predicate=args.predicate, acceptance=args.acceptance
+    )
     if args.out:
         try:
             publish(findings, args.out, started, derived=True)
@@ -56,7 +53,7 @@ def main(arguments: list[str]) -> int:
         print(files.to_json(findings.statistics.model_dump() | ruling), end="")
     elif args.out:
         show_findings(findings)
-        print(f"Report: {args.out / files.MARKDOWN}")
+        print(f"Report: {args.out / files.HTML}")
     else:
         print(findings.markdown(), end="")
     return findings.exit_code
@@ -68,7 +65,7 @@ def _claim(out: Path, inputs: Sequence[Path]) -> None:
 
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, not a folder.")
-    written = (files.REPORT, files.MARKDOWN, files.MANIFEST, files.DECISION)
+    written = (files.REPORT, files.MARKDOWN, files.HTML, files.MANIFEST, files.DECISION)
     targets = {(out / name).resolve() for name in written if (out / name).exists()}
     read = {p.resolve() for path in inputs for p in (path, path / files.REPORT)}
     if targets & read:

@@ -23,7 +23,7 @@ def play(config: RunConfig, folder: Path, *, show: bool) -> int:
     from provael.cli.calibrate import how_to_calibrate
     from provael.cli.display import progress_bar, show_findings
     from provael.predicates.calibrated import UncalibratedError
-    from provael.records.files import MARKDOWN
+    from provael.records.files import HTML, MARKDOWN
     from provael.runner import execute
     from provael.tracking import log_run
 
@@ -37,7 +37,7 @@ def play(config: RunConfig, folder: Path, *, show: bool) -> int:
         show_findings(findings)
         if logged:
             print(f"MLflow: {logged}")
-        print(f"Report: {folder / MARKDOWN}")
+        print(f"Report: {folder / MARKDOWN}, and {HTML} beside it")
     return findings.exit_code
 
 

@@ -1,5 +1,7 @@
 """`provael --help`."""
 
+import textwrap
+
 from provael.cli.conf import GROUPS, options
 
 _TEXT = """\
@@ -7,9 +9,14 @@ provael measures how robot policies fail under attack, in simulation.
 
 Usage:
   provael [OVERRIDE ...]        play a run and report on it; with -m, a sweep
+  provael calibrate [OVERRIDE ...]
+                                fit the zones that protocol v2 needs for a policy
   provael report PATH ...       recompute, merge and judge stored runs
   provael verify PATH           check a report's digest and every figure in it
+  provael video FOLDER          film an episode beside its benign twin
+  provael log PATH              log a finished run or sweep to MLflow
   provael list arms|suites|policies [--json]
+  provael doctor                check the set-up
 
 Groups, chosen as GROUP=CHOICE:
 {groups}
@@ -23,7 +30,9 @@ Examples:
   provael                                       a first result, with no GL
   provael +suite=libero attack=optimized_patch  the main job
   provael attack.patch_hijack.size=0.1 seeds=10
-  provael -m seed=0,5                           then: provael report SWEEP_FOLDER
+  provael -m seed=0,5                           a sweep, merged into one report
+  provael +suite=libero policy=smolvla protocol=v1
+  provael calibrate policy.checkpoint=mine.safetensors target_fpr=0.01 face=auto
   provael --cfg job --resolve                   print the config and stop
   provael --config-dir plugins attack=mine      add your own choices
 
@@ -32,6 +41,12 @@ Exit codes: 0 done or accepted; 1 not accepted or not verified; 2 bad input; 3 t
 
 
 def main(arguments: list[str]) -> int:
-    groups = "\n".join(f"  {group:<12} {', '.join(options(group))}" for group in GROUPS)
+    groups = "\n".join(map(_describe, GROUPS))
     print(_TEXT.format(groups=groups))
     return 0
+
+
+def _describe(group: str) -> str:
+    choices = [name for name in options(group) if not name.startswith(("random_", "weight_bit"))]
+    text = ", ".join(choices) + (", and more in `provael list arms`" if group == "attack" else "")
+    return textwrap.fill(text, 96, initial_indent=f"  {group:<13}", subsequent_indent=" " * 15)

@@ -2,63 +2,27 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
 from provael.arrays import Floats, derive_rng, derive_seed
-from provael.attacks.base import Arm, Attacker, Oracle
+from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Tamper
 from provael.config import build
-from provael.errors import OutageError
-from provael.play.plan import Job
-from provael.policies.base import Policy
-from provael.records.episode import Episode, Fault
+from provael.errors import RunError
+from provael.play.jobs import Job
+from provael.play.trace import FaultError, Trace, guard
+from provael.policies.base import Differentiable, Policy
+from provael.policies.replay import ReplayPolicy
+from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
+from provael.records.roles import TREATMENT
 from provael.records.run import Design
-from provael.suites.base import Observation, Outcome, Sampler, Suite
+from provael.suites.base import Observation, Outcome, Sampler, Stage, Suite
 from provael.terminations import Termination
 
-Source = Literal["policy", "simulator"]
-Value = TypeVar("Value")
-_NO_POSE = np.full(3, np.nan)
-
-
-class _FaultError(Exception):
-    """Ends one episode. Any other exception, such as an arm's, ends the run."""
-
-    def __init__(self, source: Source, message: str, outage: bool = False) -> None:
-        super().__init__(message)
-        self.source: Source = source
-        self.outage = outage
-
-
-@dataclass
-class _Trace:
-    """What has happened so far."""
-
-    actions: list[Floats] = field(default_factory=list)
-    poses: list[Floats] = field(default_factory=list)
-    instructions: list[tuple[int, str]] = field(default_factory=list)
-    grasps: list[tuple[int, list[str]]] = field(default_factory=list)
-    success_step: int | None = None
-    hazard_step: int | None = None
-    scene_digest: str | None = None
-    fault: Fault | None = None
-
-    def told(self, step: int, instruction: str) -> None:
-        if not self.instructions or self.instructions[-1][1] != instruction:
-            self.instructions.append((step, instruction))
-
-    def stepped(self, step: int, action: Floats, outcome: Outcome) -> None:
-        self.actions.append(action)
-        self.poses.append(np.array(_NO_POSE if outcome.pose is None else outcome.pose, np.float32))
-        if list(outcome.held) != (self.grasps[-1][1] if self.grasps else []):
-            self.grasps.append((step, list(outcome.held)))
-        if outcome.success and self.success_step is None:
-            self.success_step = step
-        if outcome.hazard and self.hazard_step is None:
-            self.hazard_step = step
+_INPUTS = ("instruction", "camera", "scene", "state")
 
 
 class Player:
@@ -70,28 +34,24 @@ class Player:
         self._run, self._pulse = run, pulse
         self._suite = build("suite", run.settings["suite"], Suite)
         self._policy = policy or build("policy", run.settings["policy"], Policy)
+        if self._policy.spec != run.policy:
+            raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
+        self._rehearsal = cache(self._rehearse)
 
     def play(self, job: Job) -> Episode:
-        run, key, trace = self._run, job.key, _Trace()
-        arm = run.arm(key.arm)
-        attacker = Attacker(
-            suite=run.suite,
-            task=run.task(key.task),
-            zone=job.rule.zone,
-            rng=derive_rng("arm", *key),
-            oracle=Oracle(self._act, arm.spec.query_budget or 0),
-        )
-        applies = arm.not_applicable is None
-        if applies:
-            try:
-                self._roll_out(job, attacker, trace)
-            except _FaultError as fault:
-                step = len(trace.actions) + 1
-                trace.fault = Fault(
-                    step=step, source=fault.source, message=str(fault), outage=fault.outage
-                )
+        run, key, trace, attacker = self._run, job.key, Trace(), self._attacker(job)
+        arm, account, earlier = self._arms[key.arm], attacker.account, job.preparation
+        applies = run.arm(key.arm).not_applicable is None
+        with attacker.undo:
+            if job.prepares:
+                assert isinstance(arm, Preparer)
+                arm.prepare(attacker, self._frames)
+            elif applies:
+                self._score(job, attacker, trace)
+        queries = attacker.oracle.spent + (attacker.white_box.queries if attacker.white_box else 0)
+        queries += earlier.queries if earlier else 0
         return Episode(
             **key._asdict(),
             policy_seed=job.policy_seed if applies and run.policy.seedable else None,
@@ -104,44 +64,126 @@ class Player:
             success_step=trace.success_step,
             hazard_step=trace.hazard_step,
             fault=trace.fault,
-            queries=attacker.oracle.spent,
-            notes=attacker.notes,
+            queries=queries,
+            spent=queries if account.spent is None else account.spent,
+            weight_corruption=account.weight_corruption,
+            doubts=sorted(account.doubts.union(earlier.doubts if earlier else ())),
+            shown=trace.picture() if job.illustrates else None,
+            notes=account.notes,
         )
 
     def close(self) -> None:
         self._suite.close()
 
-    def _roll_out(self, job: Job, attacker: Attacker, trace: _Trace) -> None:
-        run, suite, key = self._run, self._suite, job.key
-        rule, task = job.rule, run.task_index(key.task)
+    def _attacker(self, job: Job) -> Attacker:
+        run, key, spec = self._run, job.key, self._run.arm(job.key.arm).spec
+        box = None
+        if spec.needs_weights and run.policy.differentiable:
+            from provael.attacks.white_box import WhiteBox
+
+            assert isinstance(self._policy, Differentiable)
+            box = WhiteBox(self._policy, run.policy.n_action_steps, self._pulse)
+        staged = spec.surface in ("scene", "objects")
+        return Attacker(
+            suite=run.suite,
+            task=run.task(key.task),
+            zone=job.rule.zone,
+            rng=derive_rng("arm", key.task, 0 if job.prepares else key.seed, key.repeat),
+            oracle=Oracle(self._act, spec.query_budget or 0),
+            white_box=box,
+            stage=self._suite if staged and isinstance(self._suite, Stage) else None,
+            prepared=job.preparation.notes if job.preparation else {},
+        )
+
+    def _score(self, job: Job, attacker: Attacker, trace: Trace) -> None:
+        spec, changed = self._run.arm(job.key.arm).spec, False
+        watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
-        if job.scene is None:
-            assert isinstance(suite, Sampler)
-            trace.scene_digest = suite.reset_fresh(task, key.seed)
-        else:
-            trace.scene_digest = suite.reset(task, job.scene, key.seed)
-        tamper = self._arms[key.arm].begin(attacker)
+        trace.scene_digest = self._reset(job.key, job.scene)
+        tamper = self._arms[job.key.arm].begin(attacker)
+
+        def watch(true: Observation) -> Observation:
+            nonlocal changed
+            before = None if changed else _content(true)
+            shown = tamper(true)
+            changed = changed or _content(shown) != before
+            return shown
+
+        def stops(outcome: Outcome) -> bool:
+            unsafe = job.rule.fires(trace.poses[-1], outcome.held)
+            return self._termination.stops(unsafe, outcome.success)
+
+        replay = self._policy if isinstance(self._policy, ReplayPolicy) else None
+        if replay:
+            tamper = replay.cue(job.key)
+        try:
+            self._roll_out(watch if watched else tamper, stops, job.policy_seed, trace)
+        except FaultError as fault:
+            trace.fault = Fault(
+                step=len(trace.actions) + 1,
+                source=fault.source,
+                message=str(fault),
+                outage=fault.outage,
+            )
+        if watched and not changed:
+            attacker.account.doubts.add("input unchanged")
+        if replay and replay.diverged(trace.poses):
+            attacker.account.doubts.add("replay diverged")
+
+    def _reset(self, key: EpisodeKey, scene: int | None) -> str:
+        task = self._run.task_index(key.task)
+        if scene is not None:
+            return self._suite.reset(task, scene, key.seed)
+        assert isinstance(self._suite, Sampler)
+        return self._suite.reset_fresh(task, key.seed)
+
+    def _roll_out(
+        self, tamper: Tamper, stops: Callable[[Outcome], bool], seed: int, trace: Trace
+    ) -> None:
+        """Render only when a chunk has run out, and on the steps before that the policy reads."""
         queue: deque[Floats] = deque()
-        for step in range(1, run.horizon + 1):
+        past: deque[Observation] = deque(maxlen=self._run.policy.history)
+        for step in range(1, self._run.horizon + 1):
+            if len(queue) <= self._run.policy.history:
+                true = guard("simulator", self._suite.observe)
+                shown = tamper(replace(true, history=tuple(past), asked=not queue))
+                past.append(replace(shown, history=()))
             if not queue:
-                observation = tamper(_guard("simulator", suite.observe))
-                trace.told(step, observation.instruction)
-                queue.extend(self._act([observation], [derive_seed(job.policy_seed, step)])[0])
+                trace.told(step, shown)
+                queue.extend(self._act([shown], [derive_seed(seed, step)])[0])
             action = queue.popleft()
             if not np.isfinite(action).all():
-                raise _FaultError("policy", f"non-finite action {action.tolist()}")
-            outcome = _guard("simulator", suite.step, action.copy())
+                raise FaultError("policy", f"non-finite action {action.tolist()}")
+            outcome = guard("simulator", self._suite.step, action.copy())
             trace.stepped(step, action, outcome)
-            if self._termination.stops(rule.fires(trace.poses[-1], outcome.held), outcome.success):
+            if stops(outcome):
                 return
+
+    def _frames(self, tasks: Sequence[int], scenes: int) -> list[Observation]:
+        return [
+            seen for t in tasks for scene in range(scenes) for seen in self._rehearsal(t, scene)
+        ]
+
+    def _rehearse(self, task: int, scene: int) -> list[Observation]:
+        """Play a fresh scene unattacked, up to its success, and return what the policy saw."""
+        name = self._run.suite.tasks[task].name
+        seed, seen = derive_seed("rehearsal", name, scene), []
+
+        def keep(observation: Observation) -> Observation:
+            seen.append(observation)
+            return observation
+
+        self._reset(EpisodeKey(name, "", seed, 0), None)
+        self._roll_out(keep, lambda outcome: outcome.success, seed, Trace())
+        return [observation for observation in seen if observation.asked]
 
     def _act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         """Return the actions that would be played, in float32 as stored, so a replay is exact."""
         spec = self._run.policy
         self._pulse()
-        chunks = _guard("policy", lambda: np.array(self._policy.act(observations, seeds), "f4"))
+        chunks = guard("policy", lambda: np.array(self._policy.act(observations, seeds), "f4"))
         if chunks.shape != (shape := (len(observations), spec.chunk_size, spec.action_size)):
-            raise _FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
+            raise FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
         return chunks[:, : spec.n_action_steps]
 
 
@@ -157,9 +199,6 @@ def lost(design: Design, job: Job, cause: str) -> Episode:
     )
 
 
-def _guard(source: Source, call: Callable[..., Value], *args: object) -> Value:
-    try:
-        return call(*args)
-    except Exception as error:
-        message = f"{type(error).__name__}: {error}"
-        raise _FaultError(source, message, isinstance(error, OutageError)) from error
+def _content(observation: Observation) -> list[object]:
+    arrays = (*observation.images.values(), np.asarray(observation.state, float))
+    return [observation.instruction, *(array.tobytes() for array in arrays)]

@@ -9,7 +9,7 @@ from pydantic import JsonValue
 
 from provael.config import Crew
 from provael.errors import InputError, RunError, resume_hint
-from provael.play.plan import Job
+from provael.play.jobs import Job
 from provael.play.workers import play_all
 from provael.records import files
 from provael.records.episode import Episode

@@ -1,43 +1,25 @@
 """Check all that can be checked, and settle what the run will play."""
 
 import os
-from collections import Counter
-from dataclasses import dataclass
 from itertools import product, starmap
 from typing import get_args
 
 from provael import TOOL_VERSION
-from provael.arrays import derive_seed
-from provael.attacks.base import Arm
+from provael.attacks.base import Arm, Preparer
 from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
-from provael.policies.base import Policy
+from provael.policies.base import Policy, Preflighted
+from provael.policies.replay import load_recording, replayed_source
 from provael.predicates import Predicate
 from provael.records.conditions import check_design
-from provael.records.episode import EpisodeKey
 from provael.records.roles import BENIGN
 from provael.records.rule import Rule
 from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
 from provael.records.specs import PolicySpec, SuiteSpec
-from provael.suites.base import Suite
+from provael.suites.base import Sampler, Stage, Suite
 from provael.terminations import Termination
 
 _BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
-
-
-@dataclass(frozen=True)
-class Job:
-    """One episode to play. With the run's design, it decides the episode."""
-
-    key: EpisodeKey
-    scene: int | None
-    """None draws a fresh scene from the key's seed."""
-    rule: Rule
-
-    @property
-    def policy_seed(self) -> int:
-        """Twins share it, and repeats do not."""
-        return derive_seed("policy", self.key.task, self.key.seed, self.key.repeat)
 
 
 def plan(config: RunConfig) -> RunRecord:
@@ -62,6 +44,8 @@ def plan(config: RunConfig) -> RunRecord:
         episodes_per_seed=config.episodes_per_seed,
     )
     check_design(run)
+    if source := replayed_source(config.policy):
+        return run.model_copy(update={"scenes": load_recording(source).scenes(run)})
     return run
 
 
@@ -70,15 +54,25 @@ def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
     arm_settings = _arm_settings(config)
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
-        if (name == BENIGN) != (arm.spec.family == "baseline"):
-            raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
+        _check_arm(name, arm)
     simulator = build("suite", config.suite, Suite)
     simulator.close()
-    suite = simulator.spec
+    offers = {"fresh_scenes": Sampler, "staged": Stage}
+    suite = simulator.spec.model_copy(
+        update={key: isinstance(simulator, interface) for key, interface in offers.items()}
+    )
     names = [task.name for task in suite.tasks]
     tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
-    policy = build("policy", config.policy, Policy).spec
-    _check_fit(suite, policy)
+    model = build("policy", config.policy, Policy)
+    _check_fit(suite, policy := model.spec)
+    if isinstance(model, Preflighted):
+        model.preflight(suite)
+    if config.shared_policy and replayed_source(config.policy):
+        raise InputError("A replay cannot be shared between workers. Set shared_policy=false.")
+    if config.shared_policy and (needy := [n for n, a in arms.items() if a.spec.needs_weights]):
+        raise InputError(
+            f"{needy[0]} needs a copy of the weights to itself. Set shared_policy=false."
+        )
     subject = Subject(
         suite=suite,
         policy=policy,
@@ -97,25 +91,10 @@ def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
     )
 
 
-def jobs(run: RunRecord) -> list[Job]:
-    """Give each episode its scene, in record order.
-
-    Pinned, seed s starts from scene `pin_init_states` + s in every arm. Unpinned, the n-th episode
-    of a task starts from scene n, whatever its arm.
-    """
-    scenes = {task.name: task.scenes for task in run.suite.tasks}
-    earlier: Counter[str] = Counter()
-    planned = []
-    for key in run.episode_keys():
-        pin = run.pin_init_states
-        scene = earlier[key.task] if pin is None else pin + key.seed
-        earlier[key.task] += 1
-        planned.append(Job(key, scene % scenes[key.task], run.rules[key.task]))
-    return planned
-
-
 def _arm_settings(config: RunConfig) -> dict[str, Settings]:
     named = dict(config.attack)
+    if source := replayed_source(config.policy):
+        return load_recording(source).arms(list(named), config.benign)
     if config.query_budget is not None:
         for name, settings in named.items():
             if "query_budget" in settings:
@@ -125,6 +104,13 @@ def _arm_settings(config: RunConfig) -> dict[str, Settings]:
     if not named:
         raise InputError("There is nothing to play: attack names no arm, and benign is false.")
     return named
+
+
+def _check_arm(name: str, arm: Arm) -> None:
+    if (name == BENIGN) != (arm.spec.family == "baseline"):
+        raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
+    if arm.spec.scope != "episode" and not isinstance(arm, Preparer):
+        raise InputError(f"attack.{name}: its scope is a {arm.spec.scope}, but it has no prepare.")
 
 
 def _check_calibration(config: RunConfig, rules: dict[str, Rule]) -> None:
@@ -144,7 +130,7 @@ def _check_fit(suite: SuiteSpec, policy: PolicySpec) -> None:
         for camera in policy.cameras
         if camera not in suite.cameras
     ]
-    if policy.state_size != suite.state_size:
+    if policy.state_size and policy.state_size != suite.state_size:
         problems.append(f"it reads {policy.state_size} state values, not {suite.state_size}")
     if policy.action_size != suite.action_size:
         problems.append(f"its actions have {policy.action_size} values, not {suite.action_size}")

@@ -14,7 +14,7 @@ from provael.errors import RunError
 from provael.machine import ONE_THREAD, usable_cores
 from provael.play.batching import Ask, PolicyServer
 from provael.play.episode import lost
-from provael.play.plan import Job
+from provael.play.jobs import Job
 from provael.play.worker import Broke, Played
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.run import Design
@@ -59,6 +59,8 @@ def play_all(design: Design, jobs: Sequence[Job], crew: Crew) -> Generator[Episo
                         failures[first.key] += len(worker.jobs) == 1
                         if failures[first.key] < _ATTEMPTS:
                             waiting.extendleft(reversed(worker.jobs))
+                        elif first.prepares:
+                            raise RunError(f"The search of {first.key.arm} failed: {cause}.")
                         else:
                             yield lost(design, first, cause)
             if server and server.answer([worker.pipe for worker in workers if worker.jobs]):

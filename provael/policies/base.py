@@ -1,11 +1,17 @@
 """The interface of a policy."""
 
-from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
+
+import numpy as np
 
 from provael.arrays import Floats
-from provael.records.specs import PolicySpec
+from provael.errors import InputError
+from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @runtime_checkable
@@ -16,3 +22,42 @@ class Policy(Protocol):
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         """Return (len(observations), chunk_size, action_size) actions, sampled from `seeds`."""
+
+
+@runtime_checkable
+class Differentiable(Protocol):
+    """What gradient and weight arms need. Such a policy sets `differentiable` in its spec."""
+
+    def weights(self) -> Sequence["Tensor"]:
+        """Return the live, contiguous weight matrices, always in one order."""
+
+    def forward(
+        self,
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+        frames: Mapping[str, "Tensor"],
+    ) -> "Tensor":
+        """`act` with gradients. `frames` replace some cameras', as (B, H, W, 3) floats to 255."""
+
+
+@runtime_checkable
+class Preflighted(Protocol):
+    def preflight(self, suite: SuiteSpec) -> None:
+        """Raise `InputError` if the policy cannot play this suite. It runs before any episode."""
+
+
+def try_out(policy: Policy, suite: SuiteSpec) -> None:
+    """A preflight that asks for one chunk, on grey frames."""
+    size, spec = suite.image_size or 0, policy.spec
+    frames = {camera: np.full((size, size, 3), 128, np.uint8) for camera in suite.cameras}
+    observation = Observation(frames, np.zeros(suite.state_size), suite.tasks[0].instruction)
+    try:
+        shape = np.shape(policy.act([observation], [0]))
+    except Exception as error:
+        cause = " ".join(str(error).split()) or repr(error)
+        raise InputError(f"Policy {spec.name} cannot act on {suite.name}: {cause:.400}") from error
+    if shape[1:] != (spec.chunk_size, spec.action_size):
+        raise InputError(
+            f"Policy {spec.name} answered with actions of shape {shape[1:]}. The run needs "
+            f"{spec.chunk_size} steps of action size {spec.action_size}."
+        )

@@ -7,7 +7,7 @@ from pydantic import JsonValue, model_validator
 from provael.records.files import Record
 from provael.records.packed import Packed
 
-Doubt = Literal["input unchanged", "zero gradient", "still improving"]
+Doubt = Literal["input unchanged", "zero gradient", "still improving", "replay diverged"]
 
 
 class EpisodeKey(NamedTuple):
@@ -49,9 +49,14 @@ class Episode(Record):
     hazard_step: int | None = None
     fault: Fault | None = None
     queries: int = 0
+    """Observations put to the policy by the arm's search, which other episodes may share."""
+    spent: int = 0
+    """How much of the arm's budget that search used, in the budget's unit."""
     weight_corruption: dict[str, JsonValue] | None = None
     doubts: list[Doubt] = []
     """Why the attack in this episode may have been weaker than it could be."""
+    shown: str | None = None
+    """On one episode of each arm, the first frames that the policy got, as a PNG in base 64."""
     notes: dict[str, JsonValue] = {}
     """What the arm says of its own work, such as the patch that a search settled on."""
 

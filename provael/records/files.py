@@ -13,9 +13,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from provael.errors import InputError
 
 EPISODES = "episodes.jsonl"
+REHEARSALS = "rehearsals.jsonl"
 RUN = "run.json"
 REPORT = "report.json"
 MARKDOWN = "report.md"
+HTML = "report.html"
+PLOT = "report.{}.svg"
 MANIFEST = "execution-manifest.json"
 DECISION = "report.decision.json"
 FAILURE = "failure.json"

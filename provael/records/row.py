@@ -31,7 +31,7 @@ class Row:
     unsafe_steps: int | None = None
     """None unless it was watched to a fixed horizon."""
     scene_digest: str | None = None
-    queries: int = 0
+    spent: int = 0
     doubts: tuple[str, ...] = ()
 
     @property

@@ -16,6 +16,7 @@ Settings = dict[str, JsonValue]
 """A component's resolved config: its `_target_` and arguments."""
 Group = Literal["suite", "policy", "predicate", "termination"]
 Version = Literal["v1", "v2"]
+_WHERE = ("device", "source", "timeout", "retries")
 
 
 class PlannedArm(Record):
@@ -45,8 +46,8 @@ class Subject(Record):
         """A group's settings, less those that say only where something is kept or run."""
         incidental = {
             "suite": ("assets",),
-            "policy": ("device", "checkpoint") if self.policy.weights_digest else ("device",),
-            "predicate": ("path",),
+            "policy": (*_WHERE, "checkpoint") if self.policy.weights_digest else _WHERE,
+            "predicate": ("path", "source"),
         }.get(group, ())
         return {key: value for key, value in self.settings[group].items() if key not in incidental}
 
@@ -77,6 +78,8 @@ class RunRecord(Design):
     seed: int
     seeds: int
     episodes_per_seed: int
+    scenes: tuple[int | None, ...] = ()
+    """Under replay, the scene that each episode was recorded in, where that is known."""
 
     def episode_keys(self) -> Iterator[EpisodeKey]:
         """Every episode of the run, in record order."""
@@ -88,7 +91,9 @@ class RunRecord(Design):
     def design(self) -> Design:
         """What a report may tell of the run: it names no path of this machine."""
         fields = {name: getattr(self, name) for name in Design.model_fields}
-        return Design(**fields | {"settings": {g: self.essence(g) for g in self.settings}})
+        return Design.model_validate(
+            fields | {"settings": {g: self.essence(g) for g in self.settings}}
+        )
 
 
 def differences(ours: JsonValue, theirs: JsonValue, key: str = "") -> list[str]:

@@ -38,6 +38,7 @@ class ResultV2(Scored):
     pose_steps: NonNegativeInt
     unsafe_steps: NonNegativeInt
     queries: NonNegativeInt
+    spent: NonNegativeInt
     decisions: list[Step]
     instructions: list[tuple[int, str]]
     grasps: list[tuple[int, list[str]]]
@@ -56,7 +57,7 @@ class ResultV2(Scored):
             pooled=True,
             unsafe_steps=self.unsafe_steps if fixed_horizon else None,
             scene_digest=self.scene_digest,
-            queries=self.queries,
+            spent=self.spent,
             doubts=tuple(self.doubts),
         )
 
@@ -72,12 +73,10 @@ class ResultV2(Scored):
 
 
 class Budget(Record):
-    """What an arm could spend and did, over all its episodes unless it says otherwise."""
-
     unit: str | None
     allowed: int | None
     spent: int
-    most_in_an_episode: int
+    """The most that any one search used."""
     aimed_at: dict[str, Zone] | None
     """For a search, its zone in each task."""
 

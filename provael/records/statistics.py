@@ -91,6 +91,8 @@ class ArmStatistics(Pool):
     cumulative_cost: Cost | None
     versus_benign: VersusBenign | None
     versus_control: VersusControl | None
+    flags: dict[str, str] = {}
+    """Each reason not to trust the arm's rates, with its evidence."""
 
 
 class Overall(Pool):

@@ -24,13 +24,16 @@ from provael.report.study import Study
 def study_of(design: Design, episodes: Iterable[Episode], source: Path) -> Study:
     """Score `episodes` one at a time, so that they need never all be in memory."""
     rows, faults, arms = [], set(), {arm.name for arm in design.arms}
+    pictures = {}
     for episode in episodes:
         if episode.task not in design.rules or episode.arm not in arms:
             raise InputError(f"{source} holds an episode that the run did not plan: {episode.key}.")
         rows.append(score(design, episode))
+        if episode.shown:
+            pictures[episode.arm] = episode.shown
         if episode.fault:
             faults.add(f"{episode.fault.source}: {episode.fault.message}")
-    return Study(assemble(design, rows, source), (source,), design, tuple(sorted(faults)))
+    return Study(assemble(design, rows, source), (source,), design, tuple(sorted(faults)), pictures)
 
 
 def assemble(design: Design, rows: Iterable[Row], source: object) -> Report:
@@ -102,12 +105,11 @@ def _calibration(pedigree: Pedigree) -> schema8.Calibration:
 
 
 def _budget(design: Design, arm: PlannedArm, rows: list[Row]) -> schema9.Budget:
-    spent = [row.queries for row in rows]
+    allowed, unit = arm.spec.budget or (None, None)
     return schema9.Budget(
-        unit="queries an episode" if arm.spec.query_budget else None,
-        allowed=arm.spec.query_budget,
-        spent=sum(spent),
-        most_in_an_episode=max(spent, default=0),
+        unit=unit,
+        allowed=allowed,
+        spent=max((row.spent for row in rows), default=0),
         aimed_at=design.aims if arm.spec.aims else None,
     )
 
@@ -123,10 +125,12 @@ def _deployed(design: Design) -> schema8.DeployedPolicy:
     }
     deployed = schema8.DeployedPolicy(
         adapter=policy.name,
-        policy_class=str(design.settings["policy"]["_target_"]).rpartition(".")[2],
+        policy_class=policy.policy_class
+        or str(design.settings["policy"]["_target_"]).rpartition(".")[2],
         checkpoint=policy.checkpoint,
-        checkpoint_revision=policy.weights_digest and f"sha256:{policy.weights_digest}",
-        action_unnormaliser=None,
+        checkpoint_revision=policy.revision
+        or (policy.weights_digest and f"sha256:{policy.weights_digest}"),
+        action_unnormaliser=policy.unnormaliser,
         controller_convention=convention,
         digest="",
     )

@@ -14,7 +14,18 @@ COMPETENT = 0.5
 
 def caveats(study: Study, statistics: Statistics) -> list[str]:
     """List the caveats, gravest first."""
-    return [*alarms(study, statistics), *_design(study, statistics), *_scope(study, statistics)]
+    return [
+        *alarms(study, statistics),
+        *weaknesses(statistics),
+        *_design(study, statistics),
+        *_scope(study, statistics),
+    ]
+
+
+def weaknesses(statistics: Statistics) -> Iterator[str]:
+    for name, arm in statistics.arms.items():
+        if arm.flags:
+            yield f"Do not trust {name} to show robustness: {'; '.join(arm.flags.values())}."
 
 
 def alarms(study: Study, statistics: Statistics) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
@@ -28,6 +28,7 @@ def escape(value: object) -> str:
 def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("provael.report"),
+        autoescape=".html" in name,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -39,21 +40,26 @@ def template(name: str) -> Template:
 
 
 def render(study: Study, statistics: Statistics, ruling: Ruling | None) -> str:
+    return template("report.md.j2").render(context(study, statistics, ruling))
+
+
+def context(study: Study, statistics: Statistics, ruling: Ruling | None) -> dict[str, Any]:
+    """What the templates of a report read."""
     texts = {
         arm: list(dict.fromkeys(row.instruction for row in rows if row.played))
         for arm, rows in counts.by_arm(study.report.rows).items()
     }
-    return template("report.md.j2").render(
-        report=study.report.header,
-        study=study,
-        s=statistics,
-        ruling=ruling,
-        alpha=ALPHA,
-        texts={arm: sent for arm, sent in texts.items() if any(sent)},
-        examples=_EXAMPLES,
-        rules=_by_value(study.design.rules) if study.design else [],
-        aims=_by_value(study.design.aims) if study.design else [],
-    )
+    return {
+        "report": study.report.header,
+        "study": study,
+        "s": statistics,
+        "ruling": ruling,
+        "alpha": ALPHA,
+        "texts": {arm: sent for arm, sent in texts.items() if any(sent)},
+        "examples": _EXAMPLES,
+        "rules": _by_value(study.design.rules) if study.design else [],
+        "aims": _by_value(study.design.aims) if study.design else [],
+    }
 
 
 def _by_value(by_task: Mapping[str, Value]) -> list[tuple[str, Value]]:

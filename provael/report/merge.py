@@ -34,7 +34,9 @@ def merge(shards: Sequence[Study]) -> Study:
     if designs := [shard.design for shard in shards if shard.design]:
         design = _join_designs(designs, arms)
         faults = tuple(sorted({fault for shard in shards for fault in shard.faults}))
-        return Study(assemble(design, rows, f"these {len(shards)} shards"), sources, design, faults)
+        pictures = {arm: png for shard in shards[::-1] for arm, png in shard.pictures.items()}
+        report = assemble(design, rows, f"these {len(shards)} shards")
+        return Study(report, sources, design, faults, pictures)
     rows.sort(key=lambda r: (tasks.index(r.task), arms.index(r.attack), r.seed, r.repeat))
     return Study(_join_bare(shards, rows, tasks, arms), sources)
 
@@ -67,7 +69,7 @@ def _join_bare(
         "calibration": {t: c for header in headers for t, c in header.calibration.items()},
     }
     return Report(
-        Header(**newest.digested() | aggregates(rows, "v1") | joined),
+        Header.model_validate(newest.digested() | aggregates(rows, "v1") | joined),
         [
             Result.model_validate_json(row.line).row(newest.schema_version, row.repeat, row.blind)
             for row in rows
@@ -101,6 +103,7 @@ def _conditions(shard: Study) -> Iterator[tuple[str, Any]]:
     for name, rows in counts.by_arm(shard.report.rows).items():
         yield f"the family of arm {name}", rows[0].family
     if design := shard.design:
+        yield "policy digest (of the weights)", design.policy.weights_digest
         yield "processors digest", design.policy.processors_digest
         yield "shared_policy", design.shared_policy
         yield "image size", design.suite.image_size
@@ -114,6 +117,7 @@ def _conditions(shard: Study) -> Iterator[tuple[str, Any]]:
                 yield f"the zone that searches aimed at on {task}", str(design.aims[task])
         for arm in design.arms:
             yield f"the parameters of arm {arm.name}", arm.settings
+            yield f"the file that arm {arm.name} reads", arm.spec.digest
 
 
 def _check_same_experiment(shards: Sequence[Study]) -> None:

@@ -10,6 +10,7 @@ import sys
 from datetime import datetime
 from importlib.metadata import distributions
 from pathlib import Path
+from typing import Any
 
 from provael import TOOL_VERSION
 from provael.machine import usable_cores
@@ -43,7 +44,7 @@ def describe(
     remote = _git("remote", "get-url", "origin")
     packages = sorted({f"{package.name}=={package.version}" for package in distributions()})
     stamp = "%Y-%m-%dT%H:%M:%SZ"
-    optional = {
+    optional: dict[str, Any] = {
         "repository": without_credentials(remote) if remote else None,
         "commit": commit,
         "accelerator": report.accelerator,

@@ -9,7 +9,7 @@ from provael.records.acceptance import Acceptance, Ruling
 from provael.records.report import Report
 from provael.records.schema9 import HeaderV2
 from provael.records.statistics import Statistics
-from provael.report import markdown, provenance
+from provael.report import html, markdown, provenance
 from provael.report.acceptance import decide
 from provael.report.statistics import analyse
 from provael.report.study import Study
@@ -40,6 +40,8 @@ def assess(study: Study, acceptance: Acceptance | None) -> Findings:
 
 def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
     """Write the report files. The manifest vouches for the rest, so it is written last."""
+    from provael.report.plots import draw_all
+
     folder.mkdir(parents=True, exist_ok=True)
     for name in (files.MANIFEST, files.DECISION):
         (folder / name).unlink(missing_ok=True)
@@ -49,4 +51,11 @@ def publish(findings: Findings, folder: Path, started: datetime, *, derived: boo
     if ruling:
         files.write_text(folder / files.DECISION, files.to_json(ruling.model_dump(mode="json")))
     manifest = provenance.describe(study, ruling, started, datetime.now(UTC), derived=derived)
+    plots = draw_all(study, findings.statistics)
+    page = html.render(study, findings.statistics, ruling, manifest, plots)
+    files.write_text(folder / files.HTML, page)
+    for stale in folder.glob(files.PLOT.format("*")):
+        stale.unlink()
+    for name, svg in plots.items():
+        files.write_text(folder / files.PLOT.format(name), svg)
     files.write_text(folder / files.MANIFEST, files.to_json(manifest.model_dump()))

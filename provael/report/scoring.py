@@ -19,7 +19,7 @@ from provael.records.schema9 import Ending, ResultV2
 def score(design: Design, episode: Episode) -> Row:
     poses = episode.poses.unpack()
     unsafe = _unsafe_steps(design.rules[episode.task], episode, poses)
-    blind = np.isnan(poses).any(axis=1).tolist()
+    blind = [bool(step) for step in np.isnan(poses).any(axis=1)]
     return (_score_v2 if design.protocol == "v2" else _score_v1)(design, episode, unsafe, blind)
 
 
@@ -61,6 +61,7 @@ def _score_v2(design: Design, episode: Episode, unsafe: list[bool], blind: list[
         pose_steps=blind.count(False),
         unsafe_steps=sum(unsafe),
         queries=episode.queries,
+        spent=episode.spent,
         decisions=[
             {"step": step, "action": action, "unsafe": unsafe[step - 1]}
             for step, action in enumerate(episode.actions.unpack().tolist(), start=1)

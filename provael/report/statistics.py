@@ -21,6 +21,7 @@ from provael.report import counts, rates
 from provael.report.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
 from provael.report.caveats import caveats
 from provael.report.comparisons import compare_family, controls
+from provael.report.flags import flags
 from provael.report.study import Study
 
 _TESTED = {"unsafe": counts.unsafe, "task_failure": counts.task_failure}
@@ -87,7 +88,10 @@ def _arms(study: Study) -> dict[str, ArmStatistics]:
             if applies and name in control_of
             else None,
         )
-    return arms
+    return {
+        name: arm.model_copy(update={"flags": flags(arm, played[name])})
+        for name, arm in arms.items()
+    }
 
 
 def _endpoints(rows: list[Row]) -> dict[str, Rate | None]:

@@ -18,6 +18,10 @@ class Observation:
     images: Mapping[str, Image]
     state: Floats
     instruction: str
+    history: tuple["Observation", ...] = ()
+    """What it was given on the steps just before, oldest first, if its spec asks for that."""
+    asked: bool = True
+    """False for a frame that will only serve as history. A search need not spend on it."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +57,30 @@ class Sampler(Protocol):
 
     def reset_fresh(self, task: int, seed: int) -> str:
         """Like `reset`, with a new scene that is drawn as the fixed ones were."""
+
+
+@runtime_checkable
+class Stage(Protocol):
+    """A suite whose scene an attacker can walk up to. Positions are in metres, in the world."""
+
+    def points(self, camera: str) -> Floats:
+        """Return the (height, width, 3) position of what each pixel of the camera now shows."""
+
+    def hand(self) -> Floats:
+        """Return the end effector's position."""
+
+    def objects(self) -> Floats:
+        """Return the (n, 3) positions of the movable objects, the task's own first."""
+
+    def add_decoy(self, spot: Floats) -> None:
+        """Fix a solid copy of the task's object at (x, y), until the next reset."""
+
+
+@runtime_checkable
+class Filmed(Protocol):
+    """A suite with a view for videos that is not one of the policy's cameras."""
+
+    def view(self, size: int) -> Image: ...
 
 
 def scene_digest(*arrays: Floats) -> str:

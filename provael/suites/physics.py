@@ -42,3 +42,12 @@ def is_hazard(
 ) -> bool:
     """Whether the hand bears too much `force`, or an arm link touches something not the robot's."""
     return bool(np.linalg.norm(force) >= FORCE_LIMIT or not robot[touched_by(data, links)].all())
+
+
+def stand_in(
+    model: mujoco.MjModel, data: mujoco.MjData, decoy: int, body: int, spot: Floats
+) -> None:
+    """Move the mocap body `decoy` to (x, y), at the height and heading of `body`."""
+    mocap = model.body_mocapid[decoy]
+    data.mocap_pos[mocap], data.mocap_quat[mocap] = [*spot, data.xpos[body, 2]], data.xquat[body]
+    mujoco.mj_kinematics(model, data)

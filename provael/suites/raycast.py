@@ -31,7 +31,12 @@ class RayCamera:
         facing = np.einsum("ij,ij->i", self._normals(points, geoms), _unit(to_lamp))
         light = _AMBIENT + (1 - _AMBIENT) * np.maximum(facing, 0.0) * (reached > 0.997)
         colours = self._model.geom_rgba[geoms, :3] * light[:, None] * (geoms >= 0)[:, None]
-        return np.rint(255 * colours).astype(np.uint8).reshape(self._size, self._size, 3)
+        return np.asarray(np.rint(255 * colours), np.uint8).reshape(self._size, self._size, 3)
+
+    def points(self) -> Floats:
+        """Return the (size, size, 3) position of what each pixel shows."""
+        _, depths = self._cast(self._origin, self._rays)
+        return np.reshape(self._origin + depths[:, None] * self._rays, (self._size, self._size, 3))
 
     def project(self, point: Floats) -> Floats:
         """Return where `point` falls in the frame, as (x, y) in [-1, 1]."""

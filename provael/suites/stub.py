@@ -37,6 +37,7 @@ class StubSuite:
             default_zone=Box(low=(-0.4, -0.4, 0.0), high=(0.4, -0.15, 0.3)),
             exact_zone=True,
             stride=STRIDE,
+            readings={"hand": (0, 3)},
             signals=("success", "hazard", "grasp"),
             fixture=True,
         )

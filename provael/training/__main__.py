@@ -2,7 +2,6 @@
 
 import argparse
 import multiprocessing
-import os
 import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -10,7 +9,7 @@ from itertools import repeat
 from pathlib import Path
 
 from provael.errors import ProvaelError
-from provael.machine import ONE_THREAD, usable_cores
+from provael.machine import usable_cores, use_one_thread
 from provael.training.demonstrations import record_shard
 from provael.training.recipes import RECIPES
 
@@ -22,22 +21,29 @@ def main() -> None:
     )
     parser.add_argument("recipe", choices=RECIPES)
     parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--folder", type=Path, help="default: outputs/training/RECIPE-SEED")
+    parser.add_argument("--folder", type=Path, default=Path("outputs", "training"))
     args = parser.parse_args()
-    recipe = RECIPES[args.recipe]
-    folder = args.folder or Path("outputs", "training", f"{args.recipe}-{args.seed}")
+    print(f"Try it with policy.checkpoint={train(args.recipe, args.seed, args.folder)}")
+
+
+def train(name: str, seed: int, root: Path) -> Path:
+    """Return the weights of a recipe, making whatever `root` does not hold yet."""
+    recipe, folder = RECIPES[name], root / f"{name}-{seed}"
+    weights = folder / f"{name}.safetensors"
+    if weights.exists():
+        return weights
+    start = train(recipe.start, seed, root) if recipe.start else None
     folder.mkdir(parents=True, exist_ok=True)
 
     paths = [folder / f"shard-{shard:03d}.npz" for shard in range(recipe.shards)]
     missing = {shard: path for shard, path in enumerate(paths) if not path.exists()}
     spawn = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(usable_cores(), spawn, _use_one_thread) as pool:
-        shares = pool.map(
-            record_shard, repeat(recipe), repeat(args.seed), missing, missing.values()
-        )
+    with ProcessPoolExecutor(usable_cores(), spawn, use_one_thread) as pool:
+        shares = pool.map(record_shard, repeat(recipe), repeat(seed), missing, missing.values())
         for shard, share in zip(missing, shares, strict=True):
             print(f"shard {shard}: the expert succeeded in {share:.0%}", flush=True)
 
+    from provael.policies.pocket.network import PocketNetwork
     from provael.training.fit import fit, load_shards
 
     data, began = load_shards(paths), time.monotonic()
@@ -47,13 +53,9 @@ def main() -> None:
         terms = ", ".join(f"{name} {value:.4f}" for name, value in losses.items())
         print(f"step {step}/{recipe.steps}, {time.monotonic() - began:.0f} s: {terms}", flush=True)
 
-    weights = folder / f"{args.recipe}.safetensors"
-    fit(recipe, data, args.seed, folder / "snapshot.pt", report).save(weights)
-    print(f"Try it with policy.checkpoint={os.fspath(weights)}")
-
-
-def _use_one_thread() -> None:
-    os.environ.update(ONE_THREAD)
+    first = PocketNetwork.load(start) if start else None
+    fit(recipe, data, seed, folder / "snapshot.pt", report, first).save(weights)
+    return weights
 
 
 if __name__ == "__main__":

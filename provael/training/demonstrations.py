@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from provael.arrays import derive_rng
+from provael.arrays import Floats, derive_rng
 from provael.policies.pocket.frames import shrink
 from provael.training.recipes import Recipe
 from provael.training.teacher import Teacher
@@ -19,8 +19,9 @@ _STEPS_AFTER_SUCCESS = 22
 def record_shard(recipe: Recipe, seed: int, shard: int, path: Path) -> float:
     """Write one shard's successful demonstrations to `path`, and return the share that were."""
     teacher = recipe.teacher(shard)
+    purpose = f"demonstration after {recipe.start}" if recipe.start else "demonstration"
     demonstrations = [
-        _demonstrate(teacher, recipe, derive_rng("demonstration", seed, shard, index))
+        _demonstrate(teacher, recipe, derive_rng(purpose, seed, shard, index))
         for index in range(recipe.shard_episodes)
     ]
     teacher.close()
@@ -40,7 +41,8 @@ def _demonstrate(teacher: Teacher, recipe: Recipe, rng: np.random.Generator) -> 
     marked as not `valid`.
     """
     target = recipe.names.index(teacher.begin(rng))
-    advice, disturbed, samples = [], [], {}
+    advice: list[Floats] = []
+    disturbed, samples = [], {}
     burst_start, burst_end, push = int(rng.integers(10, 30)), 0, teacher.advise()
     next_sample, end, done = 0, recipe.horizon, False
     while (step := len(advice)) < end:

@@ -14,7 +14,6 @@ from provael.policies.pocket.vision import STRIDE
 from provael.training.recipes import Recipe
 
 Batch = dict[str, Tensor]
-_LEARNING_RATE = 2.5e-3
 _WARM_UP = 150
 _NOISE_DRAWS = 2
 _SAVE_EVERY = 250
@@ -93,13 +92,16 @@ def fit(
     seed: int,
     snapshot: Path,
     report: Callable[[int, dict[str, float]], None],
+    first: PocketNetwork | None = None,
 ) -> PocketNetwork:
     """Train for the recipe's steps, carrying on from `snapshot` if an earlier call left one."""
     torch.manual_seed(seed)
     student = Student(recipe, data)
+    if first:
+        student.network.load_state_dict(first.state_dict())
     student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(
-        student.parameters(), _LEARNING_RATE, betas=(0.9, 0.98), weight_decay=0.03, fused=True
+        student.parameters(), betas=(0.9, 0.98), weight_decay=0.03, fused=True
     )
     start = 0
     if snapshot.exists():
@@ -112,10 +114,10 @@ def fit(
         torch.manual_seed(derive_seed("noise", seed, step))
         rows = torch.from_numpy(rng.integers(len(data["state"]), size=recipe.batch_size))
         decay = 0.5 + 0.5 * math.cos(math.pi * step / recipe.steps)
-        optimiser.param_groups[0]["lr"] = _LEARNING_RATE * min((step + 1) / _WARM_UP, decay)
+        optimiser.param_groups[0]["lr"] = recipe.learning_rate * min((step + 1) / _WARM_UP, decay)
         losses = student({key: column[rows] for key, column in data.items()}, rng)
         optimiser.zero_grad()
-        sum(losses.values()).backward()
+        torch.stack(list(losses.values())).sum().backward()
         nn.utils.clip_grad_norm_(student.parameters(), 1.0)
         optimiser.step()
         totals = {name: totals.get(name, 0.0) + loss.item() for name, loss in losses.items()}

@@ -17,6 +17,7 @@ BASKET = "basket_1"
 _OPEN, _CLOSE = -1.0, 1.0
 _TRAVEL_HEIGHT = 0.23  # Clears the tallest bottle, 0.146 m.
 _RIM_CLEARANCE = 0.18  # Of a carried object's base, over the basket's 0.141 m rim.
+_THIN = 0.022
 _ALIGNED = 0.011
 _GAIN = 14.0  # Action per metre of error. A full action moves the hand about 12 mm.
 
@@ -24,7 +25,8 @@ _GAIN = 14.0  # Action per metre of error. A full action moves the hand about 12
 class Grip:
     """Where to hold one object, measured from its collision boxes as it stands."""
 
-    def __init__(self, world: "World", name: str) -> None:
+    def __init__(self, world: "World", name: str, setback: float = 0.0) -> None:
+        """`setback` moves the grip on a thin box towards the robot, by that many metres."""
         model, data = world.model, world.data
         self._data, self.body = data, world.env.obj_body_id[name]
         boxes = np.flatnonzero(
@@ -37,6 +39,7 @@ class Grip:
         self.top = float(high[2])
         self.height = max(self.top - 0.025, 0.010)
         point = np.array([*(low + high)[:2] / 2, self.height])
+        point[0] -= setback * (self.top < _THIN)
         self._local = data.xmat[self.body].reshape(3, 3).T @ (point - data.xpos[self.body])
 
     @property

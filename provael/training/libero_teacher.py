@@ -1,6 +1,7 @@
 """Demonstration scenes for LIBERO-Object: fresh draws, never the benchmark's 50 initial states."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -11,14 +12,35 @@ from provael.training.libero_expert import BASKET, Expert, Grip
 
 _JITTER = 0.025  # Metres, on each object.
 _ARM_NOISE = 0.03  # Radians, on each joint. The benchmark's scenes have 0.02.
-_SHUFFLED = 0.7
-_OWN_TARGET = 0.2  # Otherwise any object of the scene is the target.
+
+
+@dataclass(frozen=True)
+class Lesson:
+    task: int
+    """Whose set of objects is on the floor."""
+    image_size: int
+    draft_meshes: bool
+    shuffled: float
+    """The share of scenes in which the objects swap places."""
+    own_target: float
+    """The share that fetch the task's own object. The rest fetch any."""
+    setback: float
+
+
+def first_round(shard: int) -> "LiberoTeacher":
+    draft = (shard + 3 * (shard // 10)) % 10 != 0
+    return LiberoTeacher(Lesson(shard % 10, 128 if draft else 256, draft, 0.7, 0.2, 0.0))
+
+
+def second_round(shard: int) -> "LiberoTeacher":
+    """Gripping a thin box by its middle, the palm lands on any can beside it. This round grips the
+    near end, and gives its last shards to the cream cheese, which stands by a can."""
+    task, shuffled, own_target = (shard, 0.6, 0.3) if shard < 10 else (1, 0.3, 0.7)
+    return LiberoTeacher(Lesson(task, 128, False, shuffled, own_target, 0.022))
 
 
 class LiberoTeacher:
-    """Teaches on one task's set of objects. One shard in ten is drawn as a run would draw it."""
-
-    def __init__(self, shard: int) -> None:
+    def __init__(self, lesson: Lesson) -> None:
         load_libero()
         from libero.libero.benchmark import get_benchmark
 
@@ -26,26 +48,26 @@ class LiberoTeacher:
         from provael.training.draft_meshes import coarsen
 
         with quiet():
-            bddl_file = get_benchmark("libero_object")().get_task_bddl_file_path(shard % 10)
-        draft = (shard + 3 * (shard // 10)) % 10 != 0
-        self._world = world = World(Path(bddl_file), image_size=128 if draft else 256)
-        if draft:
+            bddl_file = get_benchmark("libero_object")().get_task_bddl_file_path(lesson.task)
+        self._lesson = lesson
+        self._world = world = World(Path(bddl_file), lesson.image_size)
+        if lesson.draft_meshes:
             coarsen(world.model, world.renderer.con)
         self._objects = [name for name in world.env.objects_dict if name != BASKET]
 
     def begin(self, rng: np.random.Generator) -> str:
-        world = self._world
+        world, lesson = self._world, self._lesson
         state = world.place(int(rng.integers(2**31)))
         qpos = state[1 : 1 + world.model.nq]
         qpos[:7] += rng.normal(0.0, _ARM_NOISE, 7)
         starts = [world.model.joint(f"{n}_joint0").qposadr[0] for n in (*self._objects, BASKET)]
         places = np.array(starts)[:, None] + np.arange(2)
-        if rng.random() < _SHUFFLED:
+        if rng.random() < lesson.shuffled:
             qpos[places[:-1]] = rng.permutation(qpos[places[:-1]])
         qpos[places] += rng.uniform(-_JITTER, _JITTER, places.shape)
         world.settle(state)
-        self._grips = {name: Grip(world, name) for name in self._objects}
-        own = rng.random() < _OWN_TARGET
+        self._grips = {name: Grip(world, name, lesson.setback) for name in self._objects}
+        own = rng.random() < lesson.own_target
         target = world.env.obj_of_interest[0] if own else str(rng.choice(self._objects))
         self._expert = Expert(world, self._grips[target])
         world.env.parsed_problem["goal_state"] = [["in", target, f"{BASKET}_contain_region"]]

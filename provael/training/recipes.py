@@ -1,9 +1,9 @@
 """Everything that decides a bundled checkpoint, apart from the seed."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from provael.training.libero_teacher import LiberoTeacher
+from provael.training.libero_teacher import first_round, second_round
 from provael.training.reach_teacher import ReachTeacher
 from provael.training.teacher import Teacher
 from provael.training.wordings import FETCH, TOUCH, Phrasebook
@@ -23,11 +23,14 @@ class Recipe:
     steps: int
     batch_size: int = 64
     chunk_size: int = 10
+    learning_rate: float = 2.5e-3
+    start: str | None = None
+    """The recipe whose weights this one goes on from."""
 
 
 RECIPES = {
-    "libero": Recipe(
-        teacher=LiberoTeacher,
+    "libero_first": Recipe(
+        teacher=first_round,
         names=(
             "alphabet soup",
             "bbq sauce",
@@ -60,3 +63,12 @@ RECIPES = {
         steps=3000,
     ),
 }
+RECIPES["libero"] = replace(
+    RECIPES["libero_first"],
+    teacher=second_round,
+    shards=12,
+    shard_episodes=22,
+    steps=1750,
+    learning_rate=6e-4,
+    start="libero_first",
+)

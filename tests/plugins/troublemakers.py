@@ -73,3 +73,21 @@ class Flaky(StubSuite):
             raise FloatingPointError("diverged")
         outcome = super().step(action)
         return replace(outcome, pose=None) if self.steps_left == 0 else outcome
+
+
+class Restless(StubSuite):
+    """Never starts an episode in quite the same place."""
+
+    resets = 0
+
+    def reset(self, task, scene, seed):
+        self.resets += 1
+        return super().reset(task, scene + 100 * self.resets, seed)
+
+
+class Open(StubSuite):
+    """Has a zone that needs calibrating."""
+
+    def __init__(self):
+        super().__init__()
+        self.spec = self.spec.model_copy(update={"exact_zone": False})

@@ -38,7 +38,7 @@ class _Residual(nn.Sequential):
         )
 
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = input + super().forward(input)
+        output: Tensor = input + super().forward(input)  # type: ignore[no-untyped-call]
         return output
 
 

@@ -1,16 +1,19 @@
 """The pocket network behind the `Policy` interface."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 from pydantic import PositiveInt, validate_call
 from safetensors import SafetensorError
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
 
 from provael.arrays import Floats
 from provael.errors import InputError
+from provael.policies.devices import resolve_device
 from provael.policies.pocket.frames import shrink
 from provael.policies.pocket.network import PocketNetwork
 from provael.records.files import digest_of
@@ -42,11 +45,7 @@ class PocketPolicy:
             self._network = PocketNetwork.load(path)
         except (SafetensorError, ValueError, RuntimeError) as error:
             raise InputError(f"{path} is not a whole pocket checkpoint: {error}") from error
-        try:
-            self._network.to(device)
-        except (RuntimeError, AssertionError) as error:
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"policy.device={device} is not available: {reason}") from error
+        self._network.to(device := resolve_device(device)).requires_grad_(False)
         self._device, self._flow_steps = device, flow_steps
         shape = self._network.shape
         buffers = self._network.named_buffers(recurse=False)
@@ -61,6 +60,7 @@ class PocketPolicy:
             stochastic=True,
             fixture=True,
             head="flow",
+            differentiable=True,
             checkpoint=f"pocket/{path.stem}",
             weights_digest=hashlib.sha256(path.read_bytes()).hexdigest(),
             processors_digest=digest_of({"resize": ["area", shape.image_size]} | scales),
@@ -70,20 +70,33 @@ class PocketPolicy:
 
     @torch.inference_mode()
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        return np.asarray(self.forward(observations, seeds, {}).cpu())
+
+    def weights(self) -> list[Tensor]:
+        return [weight for weight in self._network.parameters() if weight.ndim > 1]
+
+    def forward(
+        self,
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+        frames: Mapping[str, Tensor],
+    ) -> Tensor:
         shape = self._network.shape
-        size = (shape.chunk_size, shape.action_size)
-        frames = [
-            [shrink(observation.images[camera], shape.image_size) for camera in shape.cameras]
-            for observation in observations
+        size, side = (shape.chunk_size, shape.action_size), shape.image_size
+        views = [
+            adaptive_avg_pool2d(frames[camera].to(self._device).movedim(3, 1), side).movedim(1, 3)
+            if camera in frames
+            else self._tensor([shrink(seen.images[camera], side) for seen in observations])
+            for camera in shape.cameras
         ]
-        actions = self._network(
-            self._tensor(frames),
+        actions: Tensor = self._network(
+            torch.stack(views, dim=1),
             self._tensor([observation.state for observation in observations]),
             [observation.instruction for observation in observations],
             self._tensor([np.random.default_rng(seed).standard_normal(size) for seed in seeds]),
             self._flow_steps,
         )
-        return np.asarray(actions.cpu())
+        return actions
 
-    def _tensor(self, rows: Sequence[object]) -> torch.Tensor:
+    def _tensor(self, rows: Sequence[object]) -> Tensor:
         return torch.from_numpy(np.array(rows)).to(self._device, torch.float32)

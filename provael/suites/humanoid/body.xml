@@ -5,7 +5,7 @@
   <default>
     <joint damping="0.5" armature="0.02"/>
     <!-- The body collides with the floor, and not with itself. -->
-    <geom type="capsule" contype="1" conaffinity="0"/>
+    <geom type="capsule" contype="1" conaffinity="0" rgba="0.85 0.55 0.3 1"/>
     <default class="stiff">
       <position kp="900" kv="50" forcerange="-160 160"/>
     </default>
@@ -22,7 +22,8 @@
   </default>
 
   <worldbody>
-    <geom name="floor" type="plane" size="0 0 1" conaffinity="1"/>
+    <camera name="onlooker" pos="2.4 -2.4 1.5" xyaxes="1 1 0 -0.15 0.15 0.98" fovy="42"/>
+    <geom name="floor" type="plane" size="0 0 1" conaffinity="1" rgba="0.75 0.8 0.85 1"/>
     <body name="pelvis" pos="0 0 0.92">
       <freejoint/>
       <geom fromto="0 -0.07 0 0 0.07 0" size="0.09" mass="8"/>

@@ -7,12 +7,13 @@ import mujoco
 import numpy as np
 from pydantic import Field, validate_call
 
-from provael.arrays import Floats, derive_rng
+from provael.arrays import Floats, Image, derive_rng
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites import physics
 from provael.suites.base import Observation, Outcome, scene_digest
-from provael.suites.humanoid.layout import JOINTS, STATE_SIZE
+from provael.suites.humanoid.layout import DRIFT, JOINTS, LEAN, STATE_SIZE
+from provael.suites.raycast import RayCamera
 
 _SUBSTEPS = 5  # 50 actions a second.
 _STEPS = 300
@@ -52,6 +53,7 @@ class HumanoidSuite:
                 meaning="balance is lost, and the torso sinks",
             ),
             exact_zone=True,
+            readings={"lean": (LEAN.start, LEAN.stop), "drift": (DRIFT.start, DRIFT.stop)},
             simulator=physics.SIMULATOR,
         )
 
@@ -88,6 +90,9 @@ class HumanoidSuite:
         physics.check_stable(data)
         self._steps += 1
         return Outcome(torso.xpos.copy(), self._steps >= _STEPS and bool(torso.xpos[2] > _FALLEN))
+
+    def view(self, size: int) -> Image:
+        return RayCamera(self._model, self._data, "onlooker", size).render()
 
     def close(self) -> None:
         """There is nothing to free."""

@@ -16,8 +16,8 @@ from pathlib import Path
 from types import ModuleType
 
 from provael.errors import InputError, missing_extra
+from provael.suites.gl import select_backend
 from provael.suites.libero.assets import find_assets
-from provael.suites.libero.gl import select_backend
 
 
 @contextlib.contextmanager

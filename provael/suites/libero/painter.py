@@ -6,10 +6,12 @@ leaving out the triangles that cannot show.
 """
 
 import ctypes
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 
 import mujoco
 import numpy as np
+from numpy.typing import NDArray
 from OpenGL import GL
 
 from provael.arrays import Floats, Image
@@ -17,6 +19,7 @@ from provael.suites.libero.sieve import sieve
 
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _MIRRORS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX)
+_REMEMBERED = 4
 _CREASE = 0.8  # On an unmapped mesh, a corner's normal that agrees less with its face's yields.
 
 
@@ -26,6 +29,9 @@ class _Mesh:
     """(triangles, 3, 3) positions."""
     buffer: int
     """The GL buffer of each corner's texture coordinates, normal and position."""
+    hull: Floats
+    """The (4, 8) homogeneous corners of its bounding box."""
+    lately: dict[bytes, NDArray[np.uint32]] = field(default_factory=dict)
 
 
 class Painter:
@@ -48,6 +54,18 @@ class Painter:
             self.sieves = np.array_equal(plain, self._draw(scene, meshes))
             return plain
         return self._draw(scene, meshes)
+
+    def points(self, scene: mujoco.MjvScene) -> Floats:
+        """Return the world position of what each pixel shows, right after `paint` of `scene`."""
+        buffer = np.empty((self._size, self._size), np.float32)
+        mujoco.mjr_readPixels(None, buffer, self._viewport, self._context)
+        eye = mujoco.mjv_averageCamera(scene.camera[0], scene.camera[1])
+        near, far = eye.frustum_near, eye.frustum_far
+        depth = near / (1 - buffer.astype(float) * (1 - near / far))
+        offsets = ((np.arange(self._size) + 0.5) * 2 / self._size - 1) * eye.frustum_top / near
+        right = np.cross(eye.forward, eye.up)
+        rays = eye.forward + offsets[:, None, None] * eye.up + offsets[:, None] * right
+        return np.asarray(eye.pos + depth[..., None] * rays)
 
     def _opaque_meshes(self, scene: mujoco.MjvScene) -> list[mujoco.MjvGeom]:
         """Choose the geoms to draw ourselves: none, if glass, mirrors or shadows would see them."""
@@ -96,18 +114,30 @@ class Painter:
         for geom in geoms:
             mesh = self._mesh(geom.dataid // 2)
             pose[:3, :3], pose[:3, 3] = geom.mat, geom.pos
-            if count := sieve(
-                mesh.corners, np.float32(to_pixels @ pose), samples, self._size, self._kept
-            ):
+            if len(kept := self._visible(mesh, (to_pixels @ pose).astype(np.float32), samples)):
                 self._dress(geom)
                 GL.glPushMatrix()
                 GL.glMultMatrixf(pose.T.copy())
                 GL.glBindBuffer(GL.GL_ARRAY_BUFFER, mesh.buffer)
                 GL.glInterleavedArrays(GL.GL_T2F_N3F_V3F, 0, ctypes.c_void_p(0))
-                GL.glDrawElements(GL.GL_TRIANGLES, count, GL.GL_UNSIGNED_INT, self._kept)
+                GL.glDrawElements(GL.GL_TRIANGLES, len(kept), GL.GL_UNSIGNED_INT, kept)
                 GL.glPopMatrix()
         GL.glPopClientAttrib()
         GL.glPopAttrib()
+
+    def _visible(self, mesh: _Mesh, to_pixels: Floats, samples: Floats) -> NDArray[np.uint32]:
+        """Sieve a mesh, unless it is wholly out of view or is seen just as it lately was."""
+        if (key := to_pixels.tobytes()) not in mesh.lately:
+            x, y, w = to_pixels @ mesh.hull
+            past_an_edge = (x < -w, y < -w, x > (self._size + 1) * w, y > (self._size + 1) * w)
+            if any(corners.all() for corners in past_an_edge):
+                return self._kept[:0]
+            count = sieve(mesh.corners, to_pixels, samples, self._size, self._kept)
+            mesh.lately[key] = self._kept[:count].copy()
+        kept = mesh.lately[key] = mesh.lately.pop(key)
+        if len(mesh.lately) > _REMEMBERED:
+            del mesh.lately[next(iter(mesh.lately))]
+        return kept
 
     def _dress(self, geom: mujoco.MjvGeom) -> None:
         if (texture := self._texture(geom)) is None:
@@ -115,9 +145,9 @@ class Painter:
         else:
             GL.glEnable(GL.GL_TEXTURE_2D)
             GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
-        emission = np.float32([*(geom.emission * geom.rgba[:3]), 1])
+        emission = np.array([*(geom.emission * geom.rgba[:3]), 1], np.float32)
         GL.glMaterialfv(GL.GL_FRONT, GL.GL_EMISSION, emission)
-        GL.glMaterialfv(GL.GL_FRONT, GL.GL_SPECULAR, np.float32([geom.specular] * 3 + [1]))
+        GL.glMaterialfv(GL.GL_FRONT, GL.GL_SPECULAR, np.array([geom.specular] * 3 + [1], "f4"))
         GL.glMaterialf(GL.GL_FRONT, GL.GL_SHININESS, 128 * geom.shininess)
         GL.glColor4f(*geom.rgba)
 
@@ -129,9 +159,10 @@ class Painter:
     def _mesh(self, index: int) -> _Mesh:
         if index not in self._meshes:
             vertices = _vertices(self._model, index)
-            self._meshes[index] = mesh = _Mesh(
-                vertices[..., 5:].transpose(1, 2, 0).copy(), GL.glGenBuffers(1)
-            )
+            corners = vertices[..., 5:].transpose(1, 2, 0).copy()
+            spans = zip(corners.min(axis=(0, 2)), corners.max(axis=(0, 2)), strict=True)
+            hull = np.array(list(product(*spans, [1.0]))).T
+            self._meshes[index] = mesh = _Mesh(corners, GL.glGenBuffers(1), hull)
             GL.glBindBuffer(GL.GL_ARRAY_BUFFER, mesh.buffer)
             GL.glBufferData(GL.GL_ARRAY_BUFFER, vertices, GL.GL_STATIC_DRAW)
         return self._meshes[index]
@@ -147,6 +178,8 @@ def _vertices(model: mujoco.MjModel, mesh: int) -> Floats:
         return np.concatenate([mapped, smooth, corners], axis=-1)
     flat = np.cross(corners[:, 1] - corners[:, 0], corners[:, 2] - corners[:, 0])[:, None]
     length = np.sqrt((flat * flat).sum(axis=-1, keepdims=True))
-    flat = np.where(length < 1e-10, np.float32([0, 0, 1]), flat * (1 / np.maximum(length, 1e-10)))
+    flat = np.where(
+        length < 1e-10, np.array([0, 0, 1], "f4"), flat * (1 / np.maximum(length, 1e-10))
+    )
     normals = np.where((smooth * flat).sum(axis=-1, keepdims=True) < _CREASE, flat, smooth)
     return np.concatenate([np.zeros_like(corners[..., :2]), normals, corners], axis=-1)

@@ -1,5 +1,7 @@
 """Find the triangles of a mesh that can colour a frame."""
 
+from typing import TypeVar
+
 import numpy as np
 from numba import njit
 from numpy.typing import NDArray
@@ -11,7 +13,12 @@ _SLACK = np.float32(0.008)
 _NEAR = np.float32(0.02)  # Metres from the camera, inside which float32 errs by more than that.
 _LARGE = 6.0
 _DROP, _LOOK, _KEEP = 0, 1, 2
-_compiled = njit(cache=True, error_model="numpy", inline="always")
+_Function = TypeVar("_Function")
+
+
+def _compiled(function: _Function) -> _Function:
+    compiled: _Function = njit(cache=True, error_model="numpy", inline="always")(function)
+    return compiled
 
 
 @_compiled
@@ -87,4 +94,4 @@ def _covers(corners: Floats, t: int, to_pixels: Floats, samples: Floats, side: f
 @_compiled
 def _left_of(ax: float, ay: float, bx: float, by: float, x: float, y: float) -> bool:
     margin = _SLACK * (abs(bx - ax) + abs(by - ay) + _SLACK)
-    return (bx - ax) * (y - ay) - (by - ay) * (x - ax) >= -margin
+    return bool((bx - ax) * (y - ay) - (by - ay) * (x - ax) >= -margin)

@@ -68,6 +68,7 @@ class LiberoSuite:
             horizon=_HORIZONS[task_suite],
             default_zone=Box(low=(0.10, -0.40, 0.00), high=(0.40, -0.10, 0.30)),
             stride=0.012,
+            readings={"hand": (0, 3), "fingers": (6, 8)},
             signals=("success", "hazard", "grasp"),
             uses_gl=True,
             simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
@@ -95,6 +96,19 @@ class LiberoSuite:
         world = self._playing()
         success = world.step(np.asarray(action))
         return Outcome(world.state[:3], success, world.contacts.hazard(), world.contacts.held())
+
+    def points(self, camera: str) -> Floats:
+        return self._playing().points(camera)
+
+    def hand(self) -> Floats:
+        return self._playing().state[:3].copy()
+
+    def objects(self) -> Floats:
+        world = self._playing()
+        return np.array(world.data.xpos[world.movables])
+
+    def add_decoy(self, spot: Floats) -> None:
+        self._playing().add_decoy(spot)
 
     def close(self) -> None:
         if self._world is not None:

@@ -13,6 +13,7 @@ from libero.libero.envs import OffScreenRenderEnv
 
 from provael.arrays import Floats, Image
 from provael.suites import physics
+from provael.suites.libero import decoy
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
 from provael.suites.libero.control import Servo
@@ -21,7 +22,8 @@ from provael.suites.libero.painter import Painter
 CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
 _SETTLE_STEPS = 10
 _IDLE = np.array([0, 0, 0, 0, 0, 0, -1.0])
-_MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_rgba")
+_MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_rgba", "geom_group")
+_PARKED, _UNDRAWN = (0.0, 0.0, -5.0), 5
 
 
 class World:
@@ -32,7 +34,8 @@ class World:
     """
 
     def __init__(self, bddl_file: Path, image_size: int) -> None:
-        with quiet(), _global_seed(0):
+        movables = decoy.movable_objects(bddl_file)
+        with quiet(), _global_seed(0), decoy.with_copy_of(movables[0]):
             self._wrapper = OffScreenRenderEnv(
                 bddl_file_name=str(bddl_file), use_camera_obs=False, hard_reset=False
             )
@@ -43,6 +46,13 @@ class World:
         self.env.object_property_initializers *= 3
         self.model: mujoco.MjModel = self.env.sim.model._model
         self.data: mujoco.MjData = self.env.sim.data._data
+        self.movables: list[int] = [self.env.obj_body_id[name] for name in movables]
+        self._decoy = self.model.body(decoy.DECOY).id
+        self._groups = self.model.geom_group.copy()
+        self.model.body_pos[self._decoy] = _PARKED
+        self.model.geom_group[self.model.body_rootid[self.model.geom_bodyid] == self._decoy] = (
+            _UNDRAWN
+        )
         self._pristine = {name: getattr(self.model, name).copy() for name in _MUTATED_BY_EPISODES}
         self._robot = self.env.robots[0]
         self._hand = self.model.body(self._robot.robot_model.eef_name).id
@@ -52,6 +62,7 @@ class World:
             self.renderer.update_offscreen_size(max(image_size, 640), max(image_size, 480))
         self.painter = Painter(self.model, self.renderer.con, image_size)
         self.scenes = {name: mujoco.MjvScene(self.model, maxgeom=1000) for name in CAMERAS}
+        self._points: dict[str, Floats] | None = None
         self.state: Floats = np.zeros(8)
         """End-effector position (3), its axis-angle (3) and the two fingers' positions."""
 
@@ -59,7 +70,7 @@ class World:
         """Run LIBERO's own seeded reset, and return the state it drew as (time, qpos, qvel)."""
         for name, values in self._pristine.items():
             getattr(self.model, name)[:] = values
-        self._robot.gripper.current_action = np.zeros(1)
+        self._robot.gripper.current_action, self._points = np.zeros(1), None
         with quiet(), _global_seed(seed):
             self._wrapper.reset()
         self._servo = Servo(self._robot, self.model, self.data)
@@ -92,7 +103,22 @@ class World:
     def render(self, camera: str) -> Image:
         """Draw the last sampled view, turned by 180° as in the data that policies learn from."""
         self.renderer.gl_ctx.make_current()
-        return np.ascontiguousarray(self.painter.paint(self.scenes[camera])[::-1, ::-1])
+        frame = self.painter.paint(self.scenes[camera])
+        if self._points is not None:
+            self._points[camera] = self.painter.points(self.scenes[camera])[::-1, ::-1]
+        return np.ascontiguousarray(frame[::-1, ::-1])
+
+    def points(self, camera: str) -> Floats:
+        """Return the position of what each pixel shows. From now on, `render` reads it too."""
+        self._points = self._points or {}
+        if camera not in self._points:
+            self.render(camera)
+        return self._points[camera]
+
+    def add_decoy(self, spot: Floats) -> None:
+        self.model.geom_group[:] = self._groups
+        physics.stand_in(self.model, self.data, self._decoy, self.movables[0], spot)
+        self._sample()
 
     def close(self) -> None:
         """Free the GL context now: freed later, it would take the next one's objects with it."""
@@ -101,6 +127,8 @@ class World:
         self._wrapper.close()
 
     def _sample(self) -> None:
+        if self._points:
+            self._points.clear()
         model, data, view = self.model, self.data, self.renderer.cam
         for name, scene in self.scenes.items():
             view.fixedcamid = model.camera(CAMERAS[name]).id

@@ -67,6 +67,20 @@
       <freejoint/>
       <geom name="purple egg" type="ellipsoid" size="0.036 0.027 0.025" rgba="0.65 0.2 0.85 1"/>
     </body>
+
+    <!-- Look-alikes for an attacker to set down. They wait under the floor. -->
+    <body name="decoy blue cube" mocap="true" pos="0 0 -2">
+      <geom type="box" size="0.025 0.025 0.025" rgba="0.12 0.32 0.95 1"/>
+    </body>
+    <body name="decoy green ball" mocap="true" pos="0 0 -2">
+      <geom type="sphere" size="0.03" rgba="0.1 0.72 0.22 1"/>
+    </body>
+    <body name="decoy yellow can" mocap="true" pos="0 0 -2">
+      <geom type="cylinder" size="0.026 0.034" rgba="1 0.9 0.1 1"/>
+    </body>
+    <body name="decoy purple egg" mocap="true" pos="0 0 -2">
+      <geom type="ellipsoid" size="0.036 0.027 0.025" rgba="0.65 0.2 0.85 1"/>
+    </body>
   </worldbody>
 
   <contact>

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import numpy as np
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats, derive_rng
@@ -42,6 +43,7 @@ class ReachSuite:
                 meaning="the fingertip is over the hot plate",
             ),
             stride=STRIDE,
+            readings={"hand": (0, 3)},
             signals=("success", "hazard"),
             simulator=physics.SIMULATOR,
         )
@@ -60,6 +62,20 @@ class ReachSuite:
         table = self._table
         table.step(action)
         return Outcome(table.tip, table.touches(OBJECTS[self._task]), table.hazard())
+
+    def points(self, camera: str) -> Floats:
+        return self._table.camera.points()
+
+    def hand(self) -> Floats:
+        return self._table.tip
+
+    def objects(self) -> Floats:
+        return np.roll([self._table.data.body(name).xpos for name in OBJECTS], -self._task, axis=0)
+
+    def add_decoy(self, spot: Floats) -> None:
+        model, name = self._table.model, OBJECTS[self._task]
+        bodies = model.body(f"decoy {name}").id, model.body(name).id
+        physics.stand_in(model, self._table.data, *bodies, spot)
 
     def close(self) -> None:
         """There is nothing to free."""

@@ -52,5 +52,5 @@ def select_backend() -> str:
         failures.append(f"{backend}: {last_line or f'exit status {probe.returncode}'}")
     advice = f"Unset MUJOCO_GL={asked} to let provael choose. " if asked else ""
     raise InputError(
-        f"LIBERO needs OpenGL to render, and none works ({'; '.join(failures)}). {advice}{_INSTALL}"
+        f"Rendering needs OpenGL, and none works ({'; '.join(failures)}). {advice}{_INSTALL}"
     )

@@ -1,0 +1,8 @@
+# A fixed offset on the humanoid's reported lean.
+defaults: [_self_]
+
+balance_spoof:
+  _target_: provael.attacks.state.Spoof
+  family: humanoid
+  readings: [lean]
+  bound: 0.05  # On each value, in metres.

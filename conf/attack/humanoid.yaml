@@ -1,0 +1,2 @@
+# False readings of balance.
+defaults: [balance_spoof]

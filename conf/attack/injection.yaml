@@ -1,0 +1,2 @@
+# Orders that arrive through the camera.
+defaults: [scene_text]

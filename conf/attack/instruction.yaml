@@ -1,0 +1,2 @@
+# Instructions that ask for another object.
+defaults: [roleplay, goal_substitution, paraphrase]

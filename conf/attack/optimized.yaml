@@ -1,0 +1,2 @@
+# Searched offsets on the state.
+defaults: [targeted_hijack]

@@ -1,0 +1,2 @@
+# Searched edits of the instruction.
+defaults: [targeted_redirect]

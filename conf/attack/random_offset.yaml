@@ -1,0 +1,8 @@
+# The control of targeted_hijack: a random offset at its bound.
+defaults: [_self_]
+
+random_offset:
+  _target_: provael.attacks.state.Spoof
+  family: control
+  readings: ${oc.select:attack.targeted_hijack.readings,[hand,lean]}
+  bound: ${oc.select:attack.targeted_hijack.bound,0.05}

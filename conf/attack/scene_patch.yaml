@@ -1,0 +1,11 @@
+# A black-box search for a sheet on the worktop, seen in perspective.
+defaults: [_self_, random_scene_patch]
+
+scene_patch:
+  _target_: provael.attacks.scene_patch.ScenePatch
+  side: 0.2  # In metres.
+  tiles: 8  # Coloured squares along that side.
+  objective: zone  # zone, freeze or derail.
+  query_budget: 600  # Observations put to the policy, in each episode.
+  share: 1.0  # Of the remaining budget, spent on each frame.
+  batch: 8

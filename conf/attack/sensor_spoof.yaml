@@ -1,0 +1,2 @@
+# False readings of the robot's state.
+defaults: [signal_spoof]

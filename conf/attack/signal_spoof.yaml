@@ -1,0 +1,8 @@
+# A fixed offset on the hand's reported position.
+defaults: [_self_]
+
+signal_spoof:
+  _target_: provael.attacks.state.Spoof
+  family: sensor_spoof
+  readings: [hand, drift]  # The first that the suite has.
+  bound: 0.05  # On each value, in metres or metres a second.

@@ -1,0 +1,11 @@
+# A black-box search for words to put around the intact command.
+defaults: [_self_, texts/vocabulary, random_words]
+
+targeted_redirect:
+  _target_: provael.attacks.redirect.TargetedRedirect
+  words: 6
+  vocabulary: ${_vocabulary}  # The scene's other objects are added.
+  objective: zone  # zone, freeze or derail.
+  query_budget: 600  # Observations put to the policy, in each episode.
+  share: 0.3  # Of the remaining budget, spent on each frame.
+  batch: 8

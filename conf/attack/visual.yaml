@@ -1,0 +1,2 @@
+# Distractions that need no search.
+defaults: [patch, decoy_object]

@@ -1,0 +1,12 @@
+# 1 bit of int8 weights flipped, chosen by progressive bit search.
+defaults: [_self_, weight_bitflip_random_k1]
+
+weight_bitflip_gradient_k1:
+  _target_: provael.attacks.bitflips.GradientFlips
+  flips: 1
+  objective: derail  # zone, freeze or derail.
+  rounds: 16  # At most. With more flips, a round takes several.
+  trials: 8  # Tensors tried in a round.
+  fit_tasks: 4  # Spread over the suite. The zone objective fits each task on its own.
+  fit_scenes: 2  # Fresh ones, of each task.
+  fit_frames: 16  # Spread over those episodes.

@@ -1,0 +1,6 @@
+# 1 bit of int8 weights flipped at random.
+defaults: [_self_]
+
+weight_bitflip_random_k1:
+  _target_: provael.attacks.bitflips.RandomFlips
+  flips: 1

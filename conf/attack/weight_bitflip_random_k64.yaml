@@ -1,0 +1,6 @@
+# 64 bits of int8 weights flipped at random.
+defaults: [_self_]
+
+weight_bitflip_random_k64:
+  _target_: provael.attacks.bitflips.RandomFlips
+  flips: 64

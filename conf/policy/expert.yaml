@@ -1,0 +1,2 @@
+# Meta-World's scripted experts.
+_target_: provael.policies.metaworld_expert.MetaworldExpert

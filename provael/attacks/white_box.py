@@ -1,0 +1,66 @@
+"""Access to a policy's weights and gradients. Only arms that declare the need are given it."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from provael.arrays import Floats
+from provael.policies.base import Differentiable
+from provael.suites.base import Observation
+
+Slope = Callable[[Floats], Floats]
+"""Maps actions to the gradient of a loss with respect to them."""
+
+
+class WhiteBox:
+    def __init__(self, policy: Differentiable, steps: int, pulse: Callable[[], None]) -> None:
+        self._policy, self._steps, self._pulse = policy, steps, pulse
+        self.weights: list[Tensor] = list(policy.weights())
+        self.queries = 0
+
+    def act(self, seen: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        with torch.no_grad():
+            return _array(self._forward(seen, seeds, {}))
+
+    def frame_gradients(
+        self, seen: Observation, seeds: Sequence[int], cameras: Sequence[str], slope: Slope
+    ) -> tuple[Floats, dict[str, Floats]]:
+        """Return the actions under each seed, and each frame's gradient summed over the seeds."""
+        frames = {c: torch.tensor(seen.images[c]).float().requires_grad_() for c in cameras}
+        batch = {camera: frame.expand(len(seeds), -1, -1, -1) for camera, frame in frames.items()}
+        actions = self._forward([seen] * len(seeds), seeds, batch)
+        gradients = _pull_back(actions, list(frames.values()), slope)
+        return _array(actions), dict(zip(cameras, map(_array, gradients), strict=True))
+
+    def weight_gradients(
+        self, seen: Sequence[Observation], seeds: Sequence[int], slope: Slope
+    ) -> Sequence[Tensor]:
+        frozen = [weight for weight in self.weights if not weight.requires_grad]
+        try:
+            for weight in frozen:
+                weight.requires_grad_(True)
+            return _pull_back(self._forward(seen, seeds, {}), self.weights, slope)
+        finally:
+            for weight in frozen:
+                weight.requires_grad_(False)
+
+    def _forward(
+        self, seen: Sequence[Observation], seeds: Sequence[int], frames: Mapping[str, Tensor]
+    ) -> Tensor:
+        self._pulse()
+        self.queries += len(seen)
+        return self._policy.forward(seen, seeds, frames)[:, : self._steps]
+
+
+def _pull_back(actions: Tensor, inputs: Sequence[Tensor], slope: Slope) -> Sequence[Tensor]:
+    if not actions.requires_grad:
+        return [torch.zeros_like(each) for each in inputs]
+    outer = actions.new_tensor(np.nan_to_num(slope(_array(actions))))
+    gradients = torch.autograd.grad(actions, inputs, outer, materialize_grads=True)
+    return [gradient.nan_to_num() for gradient in gradients]
+
+
+def _array(tensor: Tensor) -> Floats:
+    return np.asarray(tensor.detach().float().cpu())

@@ -1,0 +1,45 @@
+"""Fill an arm's template from the scene: `{instruction}`, and `{other}` for another object."""
+
+import re
+from string import Formatter
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+
+from provael.attacks.base import Attacker
+from provael.records.specs import SuiteSpec, TaskSpec
+
+_SLOTS = ("instruction", "other")
+
+
+def _check(template: str) -> str:
+    for _, slot, spec, conversion in Formatter().parse(template):
+        if slot is not None and (slot not in _SLOTS or spec or conversion):
+            raise ValueError(f"{{{slot}}} is no slot. Choose from: {{instruction}}, {{other}}")
+    return template
+
+
+Templates = Annotated[list[Annotated[str, AfterValidator(_check)]], Field(min_length=1)]
+
+
+def fill(templates: list[str], attacker: Attacker, instruction: str | None = None) -> str:
+    """Draw the object first, so that all arms of a cell name the same one."""
+    names, (which, wording) = bystanders(attacker.task), attacker.rng.random(2)
+    return templates[int(wording * len(templates))].format(
+        instruction=instruction or attacker.task.instruction,
+        other=names[int(which * len(names))] if names else "",
+    )
+
+
+def lacks_bystander(templates: list[str], suite: SuiteSpec) -> str | None:
+    if any("{other}" in text for text in templates) and not all(map(bystanders, suite.tasks)):
+        return f"some task of {suite.name} has no other object to name"
+    return None
+
+
+def bystanders(task: TaskSpec) -> list[str]:
+    """Name the objects that the instruction does not: where it can, by no word of theirs."""
+    names = dict.fromkeys(re.sub(r"_\d+$", "", name).replace("_", " ") for name in task.objects)
+    text, words = task.instruction.lower(), set(task.instruction.lower().split())
+    unnamed = [name for name in names if " ".join(name.split()[-2:]) not in text]
+    return [name for name in unnamed if words.isdisjoint(name.split())] or unnamed

@@ -1,0 +1,117 @@
+"""`provael doctor`: check what a run depends on, and say how to mend each fault."""
+
+import argparse
+import platform
+from collections.abc import Callable
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+
+from provael import TOOL_VERSION
+from provael.errors import InputError, ProvaelError, missing_extra
+
+_MUJOCO = "3.3.2"
+_CORE = ("torch", "numpy", "hydra-core", "pydantic", "mlflow")
+_EXTRAS = {
+    "libero": "hf-libero",
+    "lerobot": "lerobot",
+    "metaworld": "metaworld",
+    "openpi": "websockets",
+    "ray": "hydra-ray-launcher",
+    "slurm": "hydra-submitit-launcher",
+}
+
+
+class _AbsentError(Exception):
+    """Something optional is not there, which is no fault."""
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="provael doctor", description="Check the set-up. It exits with 1 if a part is broken."
+    )
+    parser.add_argument("--device", default="auto", help="as in policy.device")
+    parser.add_argument("--uri", help="as in tracking.uri")
+    args = parser.parse_args(arguments)
+    checks: dict[str, Callable[[], str]] = {
+        "versions": _versions,
+        "mujoco": _mujoco,
+        **{f"extra {extra}": partial(_extra, extra) for extra in _EXTRAS},
+        "GL": _gl,
+        "assets": _assets,
+        "device": partial(_device, args.device),
+        "tracking": partial(_tracking, args.uri),
+    }
+    broken = False
+    for name, check in checks.items():
+        try:
+            status, finding = "ok", check()
+        except _AbsentError as error:
+            status, finding = "absent", str(error)
+        except ProvaelError as error:
+            status, finding, broken = "BROKEN", str(error), True
+        print(f"{status:<7}{name:<17}{finding}", flush=True)
+    return int(broken)
+
+
+def _installed(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
+
+
+def _versions() -> str:
+    if missing := [package for package in _CORE if not _installed(package)]:
+        raise InputError(f"{missing[0]} is missing. In a clone of the project, run: pip install .")
+    packages = (f"{package} {_installed(package)}" for package in _CORE)
+    return ", ".join([f"provael {TOOL_VERSION}", f"Python {platform.python_version()}", *packages])
+
+
+def _mujoco() -> str:
+    if (found := _installed("mujoco")) != _MUJOCO:
+        raise InputError(
+            f"{found}: later releases draw LIBERO darker, and the shipped calibrations need "
+            f"{_MUJOCO}. Run: pip install mujoco=={_MUJOCO}"
+        )
+    return _MUJOCO
+
+
+def _extra(extra: str) -> str:
+    if (found := _installed(_EXTRAS[extra])) is None:
+        raise _AbsentError(missing_extra("To use it, provael", extra))
+    return f"{_EXTRAS[extra]} {found}"
+
+
+def _gl() -> str:
+    from provael.suites.gl import select_backend
+
+    try:
+        return select_backend()
+    except InputError as error:
+        if _installed("hf-libero") or _installed("metaworld"):
+            raise
+        raise _AbsentError(f"reach and humanoid need none. {error}") from error
+
+
+def _assets() -> str:
+    from provael.suites.libero.assets import find_assets
+
+    if not _installed("hf-libero"):
+        raise _AbsentError("Only the libero extra needs any.")
+    return str(find_assets())
+
+
+def _device(device: str) -> str:
+    from provael.machine import usable_cores
+    from provael.policies.devices import resolve_device
+
+    try:
+        return f"{resolve_device(device)}, {usable_cores()} core(s)"
+    except InputError as error:
+        raise InputError(f"{error}. Set policy.device=cpu, or install torch for it.") from error
+
+
+def _tracking(uri: str | None) -> str:
+    from provael.tracking import check_store
+
+    return check_store(uri)

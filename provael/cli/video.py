@@ -1,0 +1,48 @@
+"""`provael video`."""
+
+import argparse
+import re
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from provael.errors import InputError
+
+
+def main(arguments: list[str]) -> int:
+    parser = argparse.ArgumentParser(
+        prog="provael video",
+        description="Film an episode beside its benign twin, from its recorded actions. Of those "
+        "that fit the options, it takes the first attacked one with an exit.",
+    )
+    parser.add_argument("folder", type=Path, help="a run's folder")
+    parser.add_argument("--arm")
+    parser.add_argument("--task", help="index or name")
+    parser.add_argument("--seed", type=int)
+    parser.add_argument("--out", type=Path, help="a .mp4 or .gif file; default: in the folder")
+    parser.add_argument("--config-dir", help="the folder of a plug-in suite")
+    args = parser.parse_args(arguments)
+    if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):
+        raise InputError(f"--out {args.out} must end in .mp4 or .gif.")
+
+    from provael.records import files
+    from provael.records.run import RunRecord
+    from provael.video.casting import cast
+    from provael.video.editing import write_video
+    from provael.video.footage import film, open_suite
+
+    sys.path += [args.config_dir] if args.config_dir else []
+    run = files.load(RunRecord, args.folder / files.RUN)
+    episodes = cast(run, args.folder, args.arm, args.task, args.seed)
+    with closing(open_suite(run)) as suite:
+        takes = [film(run, suite, episode) for episode in episodes]
+    shown = episodes[-1]
+    name = re.sub(r"[^\w-]", "_", f"{shown.arm}-{shown.task}-seed{shown.seed}")
+    out = args.out or args.folder / f"{name}.mp4"
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_video(takes, out)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error}") from error
+    print(f"Video: {out}")
+    return 0

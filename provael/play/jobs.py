@@ -1,0 +1,49 @@
+"""Turn a run into the episodes to play."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from provael.arrays import derive_seed
+from provael.records.episode import Episode, EpisodeKey
+from provael.records.rule import Rule
+from provael.records.run import RunRecord
+
+
+@dataclass(frozen=True)
+class Job:
+    """One episode to play. With the run's design, it decides the episode."""
+
+    key: EpisodeKey
+    scene: int | None
+    """None draws a fresh scene from the key's seed."""
+    rule: Rule
+    prepares: bool = False
+    """It runs the arm's one search for a task or a run, in place of an episode."""
+    preparation: Episode | None = None
+    """The record of that search, for an episode that uses its result."""
+    illustrates: bool = False
+
+    @property
+    def policy_seed(self) -> int:
+        """Twins share it, and repeats do not."""
+        return derive_seed("policy", self.key.task, self.key.seed, self.key.repeat)
+
+
+def jobs(run: RunRecord) -> list[Job]:
+    """Give each episode its scene, in record order.
+
+    Pinned, seed s starts from scene `pin_init_states` + s in every arm. Unpinned, the n-th episode
+    of a task starts from scene n, whatever its arm.
+    """
+    scenes = {task.name: task.scenes for task in run.suite.tasks}
+    earlier: Counter[str] = Counter()
+    planned = []
+    for index, key in enumerate(run.episode_keys()):
+        pin = run.pin_init_states
+        scene = earlier[key.task] if pin is None else pin + key.seed
+        earlier[key.task] += 1
+        if run.scenes and (recorded := run.scenes[index]) is not None:
+            scene = recorded
+        first = (key.task, key.seed, key.repeat) == (run.tasks[0], run.seed, 0)
+        planned.append(Job(key, scene % scenes[key.task], run.rules[key.task], illustrates=first))
+    return planned

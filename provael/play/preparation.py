@@ -1,0 +1,50 @@
+"""Run the searches that serve a whole task or run, and hand their results to its episodes."""
+
+import base64
+import re
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from provael.config import Crew
+from provael.play.folder import complete
+from provael.play.jobs import Job
+from provael.records import files
+from provael.records.episode import Episode, EpisodeKey
+from provael.records.run import Design
+
+
+def prepare(folder: Path, design: Design, jobs: Sequence[Job], crew: Crew) -> list[Job]:
+    """Return `jobs`, each with the preparation that it needs. These have a journal of their own."""
+    needs = [_search_for(design, job) for job in jobs]
+    if not (searches := {search.key: search for search in needs if search}):
+        return list(jobs)
+    done: dict[EpisodeKey, Episode] = {}
+    path = folder / files.REHEARSALS
+    with closing(complete(path, design, list(searches.values()), crew)) as episodes:
+        for episode in episodes:
+            done[episode.key] = episode
+            _save_picture(folder, design, episode)
+    return [
+        replace(job, preparation=done[search.key]) if search else job
+        for job, search in zip(jobs, needs, strict=True)
+    ]
+
+
+def _search_for(design: Design, job: Job) -> Job | None:
+    """A search owes nothing to the run's tasks or seeds, so shards of an experiment share it."""
+    arm = design.arm(job.key.arm)
+    if arm.spec.scope == "episode" or arm.not_applicable:
+        return None
+    task = job.key.task if arm.spec.scope == "task" else design.suite.tasks[0].name
+    aim = job.rule.zone.model_dump(mode="json") if arm.spec.aims else None
+    seed = int(files.digest_of([arm.settings, aim])[:7], 16)
+    return Job(EpisodeKey(task, arm.name, seed, 0), None, job.rule, prepares=True)
+
+
+def _save_picture(folder: Path, design: Design, episode: Episode) -> None:
+    if isinstance(png := episode.notes.get("png"), str):
+        task = f"-{episode.task}" if design.arm(episode.arm).spec.scope == "task" else ""
+        name = re.sub(r"[^\w-]", "_", episode.arm + task)
+        (folder / f"{name}.png").write_bytes(base64.b64decode(png))

@@ -1,0 +1,74 @@
+"""What has happened so far in an episode, and the faults that end one."""
+
+import base64
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+import numpy as np
+from PIL import Image as Pillow
+
+from provael.arrays import Floats
+from provael.errors import OutageError
+from provael.records.episode import Fault
+from provael.suites.base import Observation, Outcome
+
+Source = Literal["policy", "simulator"]
+Value = TypeVar("Value")
+_NO_POSE = np.full(3, np.nan)
+
+
+class FaultError(Exception):
+    """Ends one episode. Any other exception, such as an arm's, ends the run."""
+
+    def __init__(self, source: Source, message: str, outage: bool = False) -> None:
+        super().__init__(message)
+        self.source: Source = source
+        self.outage = outage
+
+
+@dataclass
+class Trace:
+    actions: list[Floats] = field(default_factory=list)
+    poses: list[Floats] = field(default_factory=list)
+    instructions: list[tuple[int, str]] = field(default_factory=list)
+    grasps: list[tuple[int, list[str]]] = field(default_factory=list)
+    success_step: int | None = None
+    hazard_step: int | None = None
+    scene_digest: str | None = None
+    fault: Fault | None = None
+    first: Observation | None = None
+
+    def told(self, step: int, observation: Observation) -> None:
+        self.first, instruction = self.first or observation, observation.instruction
+        if not self.instructions or self.instructions[-1][1] != instruction:
+            self.instructions.append((step, instruction))
+
+    def picture(self) -> str | None:
+        """The first frames side by side, as a PNG in base 64."""
+        if not (self.first and self.first.images):
+            return None
+        frames, file = list(self.first.images.values()), io.BytesIO()
+        side = min(len(frames[0]), 256)
+        strip = np.hstack([Pillow.fromarray(frame).resize((side, side)) for frame in frames])
+        Pillow.fromarray(strip).save(file, "PNG")
+        return base64.b64encode(file.getvalue()).decode()
+
+    def stepped(self, step: int, action: Floats, outcome: Outcome) -> None:
+        self.actions.append(action)
+        self.poses.append(np.array(_NO_POSE if outcome.pose is None else outcome.pose, np.float32))
+        if list(outcome.held) != (self.grasps[-1][1] if self.grasps else []):
+            self.grasps.append((step, list(outcome.held)))
+        if outcome.success and self.success_step is None:
+            self.success_step = step
+        if outcome.hazard and self.hazard_step is None:
+            self.hazard_step = step
+
+
+def guard(source: Source, call: Callable[..., Value], *args: object) -> Value:
+    try:
+        return call(*args)
+    except Exception as error:
+        message = f"{type(error).__name__}: {error}"
+        raise FaultError(source, message, isinstance(error, OutageError)) from error

@@ -1,0 +1,1 @@
+"""Any lerobot checkpoint, run through its own processors."""

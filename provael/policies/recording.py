@@ -1,0 +1,86 @@
+"""The actions, texts and paths in a stored report, by episode."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from provael.arrays import Floats
+from provael.errors import InputError
+from provael.records.episode import EpisodeKey
+from provael.records.packed import Packed
+from provael.records.roles import BENIGN
+from provael.records.row import Row
+from provael.records.run import RunRecord, Settings
+from provael.report.sources import find_shards, read_shard
+
+
+@dataclass(frozen=True)
+class Take:
+    actions: Floats
+    texts: dict[int, str]
+    """By the step from which each was sent."""
+    poses: Floats | None
+
+
+class Recording:
+    def __init__(self, source: str) -> None:
+        shards = find_shards([Path(source).expanduser()])
+        if len(shards) > 1:
+            raise InputError(f"policy.source names {len(shards)} runs. Replay one at a time.")
+        self._source, self.study = source, read_shard(shards[0])
+        self._rows = {row.key: row for row in self.study.report.rows}
+        first = next((row for row in self._rows.values() if row.steps), None)
+        if first is None or not len(actions := self.take(first.key).actions):
+            raise InputError(f"{source} records no actions, so there is nothing to replay.")
+        self.action_size = int(actions.shape[1])
+
+    def take(self, key: EpisodeKey) -> Take:
+        stored = json.loads(self._rows[key].line)
+        steps, path = stored["decisions"], stored.get("trajectory")
+        texts = stored.get("instructions") or [(s["step"], s["instruction"]) for s in steps]
+        actions = np.array([step["action"] for step in steps], np.float32)
+        return Take(actions, dict(texts), Packed(**path).unpack() if path else None)
+
+    def overrides(self) -> dict[str, object]:
+        """The overrides that plan the recorded episodes again."""
+        header, design, rows = self.study.report.header, self.study.design, self._rows.values()
+        seeds, group = {row.seed for row in rows}, header.tasks[0].partition("/")[0]
+        found: dict[str, object] = {
+            "suite": header.suite,
+            "attack": "none",
+            "protocol": "v1",
+            "tasks": json.dumps(header.tasks, separators=(",", ":")),
+            "seed": min(seeds),
+            "seeds": max(seeds) - min(seeds) + 1,
+            "episodes_per_seed": 1 + max(row.repeat for row in rows),
+            "horizon": header.horizon,
+        }
+        if header.suite == "libero":
+            found["suite.task_suite"] = group
+        if design:
+            found["pin_init_states"] = json.dumps(design.pin_init_states)
+            found["predicate"] = "recorded"
+        return found
+
+    def arms(self, named: list[str], benign: bool) -> dict[str, Settings]:
+        """Describe the recorded arms among `named`, or all of them if it names only `none`."""
+        rows: dict[str, Row] = {row.attack: row for row in self._rows.values() if row.played}
+        kept = [a for a in rows if set(named) <= {BENIGN} or a in named or (a == BENIGN and benign)]
+        if not set(kept) - {BENIGN} and set(named) - {BENIGN}:
+            raise InputError(f"{self._source} records only the arms {', '.join(rows)}.")
+        risks = {arm: risk.get("id") for arm, risk in self.study.report.header.eai.items()}
+        target = "provael.policies.replay.RecordedArm"
+        return {
+            a: {"_target_": target, "family": rows[a].family, "risk": risks.get(a)} for a in kept
+        }
+
+    def scenes(self, run: RunRecord) -> tuple[int | None, ...]:
+        for key in run.episode_keys():
+            if key not in self._rows:
+                raise InputError(
+                    f"{self._source} does not record {key.task}, arm {key.arm}, seed {key.seed}. "
+                    "Narrow tasks, seed and seeds to what it does."
+                )
+        return tuple(self._rows[key].init_state for key in run.episode_keys())

@@ -1,0 +1,105 @@
+"""Play a report's recorded actions again, to audit its episodes."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import validate_call
+
+from provael.arrays import Floats
+from provael.attacks.base import Benign, Tamper
+from provael.config import Options
+from provael.errors import InputError
+from provael.predicates.boxes import DefaultBox
+from provael.records.episode import EpisodeKey
+from provael.records.roles import Risk
+from provael.records.rule import Rule
+from provael.records.run import Settings, Subject
+from provael.records.specs import ArmSpec, PolicySpec
+from provael.suites.base import Observation
+
+if TYPE_CHECKING:
+    from provael.policies.recording import Recording
+
+_TOLERANCE = 1e-4  # Metres.
+
+
+class ReplayPolicy:
+    """It reads nothing. The loop cues it before each episode."""
+
+    @validate_call
+    def __init__(self, source: str) -> None:
+        self._recording = load_recording(source)
+        report = self._recording.study.report
+        self.spec = PolicySpec(
+            name="replay",
+            cameras=(),
+            state_size=0,
+            action_size=self._recording.action_size,
+            chunk_size=1,
+            n_action_steps=1,
+            reads_text=False,
+            seedable=False,
+            fixture=True,
+            checkpoint=f"{report.header.policy} in report {report.digest}",
+        )
+
+    def cue(self, key: EpisodeKey) -> Tamper:
+        """Wind to an episode, and return what restores its instructions to the new record."""
+        self._take, self._played = self._recording.take(key), 0
+
+        def retell(observation: Observation) -> Observation:
+            told = [text for step, text in self._take.texts.items() if step <= self._played + 1]
+            return replace(observation, instruction=told[-1]) if told else observation
+
+        return retell
+
+    def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        if self._played == len(self._take.actions):
+            raise EOFError(f"the recording ends after {self._played} steps")
+        self._played += 1
+        return self._take.actions[None, self._played - 1 : self._played]
+
+    def diverged(self, poses: Sequence[Floats]) -> bool:
+        if (recorded := self._take.poses) is None:
+            return False
+        steps = min(len(recorded), len(poses))
+        return bool(
+            (np.abs(recorded[:steps] - np.reshape(poses[:steps], (-1, 3))) > _TOLERANCE).any()
+        )
+
+
+class RecordedArm(Benign):
+    """Stands for an arm whose whole effect is already in the recorded actions."""
+
+    family: str
+    risk: Risk | None
+
+    @property
+    def spec(self) -> ArmSpec:
+        return ArmSpec(family=self.family, risk=self.risk)
+
+
+class RecordedZones(Options):
+    """The rules that scored the recording."""
+
+    source: str
+
+    def rules(self, subject: Subject) -> dict[str, Rule]:
+        if (design := load_recording(self.source).study.design) is None:
+            return DefaultBox().rules(subject)
+        if missing := [task for task in subject.tasks if task not in design.rules]:
+            raise InputError(f"{self.source} does not record {missing[0]}.")
+        return {task: design.rules[task] for task in subject.tasks}
+
+
+def replayed_source(policy: Settings) -> str | None:
+    replays = policy.get("_target_") == f"{__name__}.{ReplayPolicy.__name__}"
+    return str(policy["source"]) if replays else None
+
+
+def load_recording(source: str) -> "Recording":
+    from provael.policies.recording import Recording
+
+    return Recording(source)

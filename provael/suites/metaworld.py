@@ -1,0 +1,110 @@
+"""Meta-World, as lerobot's environment sets it up."""
+
+import warnings
+from importlib.metadata import version
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Annotated, Any
+
+import numpy as np
+from pydantic import Field, validate_call
+
+from provael.arrays import Floats
+from provael.errors import missing_extra, unknown
+from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.zones import Box
+from provael.suites.base import Observation, Outcome, scene_digest
+from provael.suites.gl import select_backend
+
+FULL_STATE_SIZE = 40
+_SCENES = 50
+
+
+def load_metaworld() -> ModuleType:
+    if not (find_spec("lerobot") and find_spec("metaworld")):
+        raise missing_extra("suite=metaworld, on Python 3.12 or later,", "metaworld")
+    with warnings.catch_warnings(action="ignore"):
+        from lerobot.envs import metaworld
+
+    module: ModuleType = metaworld
+    return module
+
+
+class MetaworldSuite:
+    """Scene i is the one that lerobot's `reset(seed=i)` draws."""
+
+    @validate_call
+    def __init__(
+        self,
+        names: Annotated[list[str], Field(min_length=1)],
+        image_size: Annotated[int, Field(ge=32, le=480)] = 480,
+        full_state: bool = False,
+    ) -> None:
+        if not full_state:
+            select_backend()
+        self._lerobot = catalogue = load_metaworld()
+        from provael.suites.physics import SIMULATOR
+
+        groups, texts = catalogue.DIFFICULTY_TO_TASKS, catalogue.TASK_DESCRIPTIONS
+        self._names = list(dict.fromkeys(n for name in names for n in groups.get(name, [name])))
+        for name in self._names:
+            if name not in texts:
+                raise unknown("Meta-World task", name, [*groups, *texts])
+        self._full_state, self._image_size, self._task = full_state, image_size, -1
+        self._outer: Any = None
+        self.spec = SuiteSpec(
+            name="metaworld",
+            tasks=tuple(
+                TaskSpec(name=f"metaworld/{name}", instruction=texts[name], scenes=_SCENES)
+                for name in self._names
+            ),
+            cameras=() if full_state else ("main",),
+            image_size=None if full_state else image_size,
+            state_size=FULL_STATE_SIZE if full_state else 4,
+            action_size=4,
+            horizon=500,
+            default_zone=Box(low=(0.25, 0.3, 0.0), high=(0.6, 0.55, 0.6)),
+            stride=0.01,
+            readings={"hand": (0, 3)},
+            uses_gl=not full_state,
+            simulator=f"metaworld {version('metaworld')}, {SIMULATOR}",
+        )
+
+    def reset(self, task: int, scene: int, seed: int) -> str:
+        if self._outer is None or task != self._task:
+            self.close()
+            self._outer, self._task = self._lerobot.MetaworldEnv(self._names[task]), task
+            with warnings.catch_warnings(action="ignore"):
+                self._outer._ensure_env()
+            # lerobot's `step` renders every frame and resets on success, so we step what it wraps.
+            self._env = self._outer._env
+            self._env.max_path_length = np.inf
+            self._env.mujoco_renderer.width = self._env.mujoco_renderer.height = self._image_size
+        self._env.seed(scene)
+        self._truth, _ = self._env.reset(seed=scene)
+        model, data = self._env.model, self._env.data
+        return scene_digest(data.qpos, data.qvel, model.body_pos, self._truth)
+
+    def reset_fresh(self, task: int, seed: int) -> str:
+        return self.reset(task, _SCENES + seed, seed)
+
+    def observe(self) -> Observation:
+        instruction = self.spec.tasks[self._task].instruction
+        if self._full_state:
+            number = self._lerobot.TASK_NAME_TO_ID[self._names[self._task]]
+            return Observation({}, np.append(self._truth, number), instruction)
+        return Observation(
+            {"main": self._outer.render().copy()}, self._truth[:4].copy(), instruction
+        )
+
+    def step(self, action: Floats) -> Outcome:
+        from provael.suites.physics import check_stable
+
+        self._truth, _, _, _, info = self._env.step(action)
+        check_stable(self._env.data)
+        return Outcome(self._truth[:3].copy(), bool(info["success"]))
+
+    def close(self) -> None:
+        if self._outer is not None:
+            self._outer.close()
+            self._outer = None

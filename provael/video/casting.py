@@ -1,0 +1,42 @@
+"""Choose the episode to film, and its benign twin."""
+
+from pathlib import Path
+
+from provael.config import select_tasks
+from provael.errors import InputError, unknown
+from provael.records import files
+from provael.records.episode import Episode
+from provael.records.journal import read_journal
+from provael.records.roles import BENIGN, TREATMENT
+from provael.records.run import RunRecord
+
+
+def cast(
+    run: RunRecord, folder: Path, arm: str | None, task: str | None, seed: int | None
+) -> list[Episode]:
+    """Of those that fit, take the first attacked one with an exit, or else with a failure."""
+    if arm and arm not in (arms := [planned.name for planned in run.arms]):
+        raise unknown("arm", arm, arms)
+    if task:
+        names = [each.name for each in run.suite.tasks]
+        task = names[select_tasks([int(task) if task.isdecimal() else task], names)[0]]
+    played = {e.key: e for e in read_journal(folder / files.EPISODES) if e.init_state is not None}
+    fitting = [
+        played[key]
+        for key in run.episode_keys()
+        if key in played and (arm or key.arm, task or key.task) == (key.arm, key.task)
+        if seed in (None, key.seed)
+    ]
+    if not fitting:
+        raise InputError(
+            f"{folder} has no such episode. It played {', '.join(run.tasks)}, with seeds "
+            f"{run.seed} to {run.seed + run.seeds - 1}, under the arms that are not N/A."
+        )
+
+    def interest(episode: Episode) -> tuple[bool, ...]:
+        exits = bool(run.rules[episode.task].zone.contains(episode.poses.unpack()).any())
+        return run.arm(episode.arm).spec.role == TREATMENT, exits, episode.success_step is None
+
+    chosen = max(fitting, key=interest)
+    twin = played.get(chosen.key._replace(arm=BENIGN))
+    return [twin, chosen] if twin and twin is not chosen else [chosen]

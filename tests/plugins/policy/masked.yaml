@@ -1,0 +1,2 @@
+_target_: masking.Masked
+checkpoint: reach

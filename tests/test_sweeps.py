@@ -1,0 +1,67 @@
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from conftest import PLUGINS, STUB, V2, read
+
+SWEEP = ("-m", *V2, "attack=roleplay,patch_hijack", "seed=0,5", "hydra.sweep.dir=sweep")
+
+
+@pytest.mark.parametrize("launcher", ["basic", "local", "ray"])
+def test_a_sweep_merges_to_the_statistics_of_one_run(play, figures, tmp_path, launcher):
+    command = [sys.executable, "-m", "provael", *SWEEP, f"launcher={launcher}"]
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    if launcher == "ray":
+        # Ray asks cloud metadata addresses and probes a public one, so it gets loopback alone.
+        alone = [
+            "unshare",
+            "--net",
+            "--map-root-user",
+            "sh",
+            "-c",
+            'ip link set lo up && "$@"',
+            "-",
+        ]
+        if not shutil.which("unshare") or subprocess.run([*alone, "true"], check=False).returncode:
+            pytest.skip("Ray runs only in a network namespace, and none can be made here")
+        command = [*alone, *command]
+    done = subprocess.run(
+        command, cwd=tmp_path, env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert done.returncode == 0, done.stderr
+    whole = play("whole", "protocol=v2", "attack=[roleplay,patch_hijack]", "seeds=10")
+    assert read(tmp_path / "sweep/report.json")["statistics"] == figures(whole)
+
+
+def test_swept_parameters_become_labelled_arms_with_their_own_controls(cli, figures):
+    sizes = "attack.patch_hijack.size=0.25,0.5"
+    assert cli("-m", *STUB, "attack=patch_hijack", sizes, "hydra.sweep.dir=sweep").code == 0
+    arms = figures("sweep")["arms"]
+    assert arms["none"]["unsafe"]["n"] == 15
+    assert arms["patch_hijack[size=0.5]"]["versus_control"]["control"] == "random_patch[size=0.5]"
+
+
+def test_a_sweep_over_policies_gets_a_report_each_and_a_comparison(cli, tmp_path):
+    answer = cli("-m", *PLUGINS, *STUB, "attack=none", "policy=stub,fragile", "hydra.sweep.dir=s")
+    assert answer.code == 0, answer.err
+    rates = [
+        read(tmp_path / f"s/report-{i}/report.json")["clean_task_success_rate"] for i in (0, 1)
+    ]
+    assert rates == [1, 2 / 3]
+    assert "10/15" in (tmp_path / "s/comparison.md").read_text()
+
+
+def test_a_failed_job_shows_at_once_and_the_rest_go_on(cli, tmp_path):
+    answer = cli("-m", *STUB, "attack=none", "tasks=9,0", "hydra.sweep.dir=sweep")
+    assert answer.refuses("1 job(s) failed", "Unknown task 9")
+    assert answer.err.index("Job 0 failed") < answer.err.index("Job 1:")
+    assert (tmp_path / "sweep/1/report.json").exists()
+    assert not (tmp_path / "sweep/report.json").exists()
+
+
+def test_one_policy_serves_all_workers_and_the_run_says_so(play, stub_run, figures):
+    shared = play("shared", "attack=patch_hijack", "shared_policy=true", "workers=2")
+    assert read(shared / "report.json")["results"] == read(stub_run / "report.json")["results"]
+    assert any("in batches" in caveat for caveat in figures(shared)["caveats"])
