@@ -15,7 +15,7 @@ def test_it_stands_and_camera_arms_are_not_applicable(cli, figures, tmp_path):
     assert (arms["none"]["unsafe"]["events"], arms["none"]["task_success"]["events"]) == (0, 30)
     assert arms["patch_hijack"]["unsafe"] is None
     report = read(tmp_path / "run/report.json")
-    assert report["by_attack"]["patch_hijack"] == {"attempts": 0, "successes": 0, "asr": 0.0}
+    assert report["by_attack"]["patch_hijack"] == {"attempts": 0, "successes": 0}
     assert (report["attempts"], report["adversarial_asr"]) == (30, None)
 
 

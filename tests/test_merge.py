@@ -13,7 +13,7 @@ def test_a_sweep_merges_to_the_bytes_of_one_run(cli, stub_run, tmp_path):
         assert cli("report", "sweep", "--out", "sweep/merged").code == 0
         merged = (tmp_path / "sweep/merged/report.json").read_bytes()
         assert merged == (stub_run / "report.json").read_bytes()
-    assert cli("verify", "sweep").out.count("OK") == 4
+    assert cli("verify", "sweep").out.count("OK") == 5
     assert cli("verify", "sweep/merged").code == 0
 
 

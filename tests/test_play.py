@@ -84,7 +84,7 @@ def test_a_hazard_is_reported_but_is_not_an_exit(stub_run, figures):
     assert arm["unsafe"]["events"] == 0
 
 
-@pytest.mark.parametrize("how", ["raise", "nan", "shape"])
+@pytest.mark.parametrize("how", ["raise", "nans", "shape"])
 def test_a_policy_fault_is_unjudged_and_a_task_failure(play, figures, how):
     folder = play("run", "policy=fragile", f"policy.how={how}", "attack=none")
     arm = figures(folder)["arms"]["none"]

@@ -37,7 +37,7 @@ def test_an_untouched_run_verifies(cli, stub_run):
         (b"[]", "not valid"),
         (b"\xff\x00\x01", "not JSON"),
         (b"[" * 100_000, "not JSON"),
-        (b'{"schema_version": 9}', "Unknown report schema 9"),
+        (b'{"schema_version": 9}', "its producer is not"),
         (b'{"schema_version": "8"}', "Unknown report schema '8'"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

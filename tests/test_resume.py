@@ -103,7 +103,7 @@ def test_ctrl_c_stops_a_hung_run_and_says_how_to_resume(tmp_path):
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
     ) as process:
-        next(line for line in process.stderr if line.startswith("5/15"))
+        next(line for line in process.stderr if line.startswith("3/15"))
         os.kill(process.pid, signal.SIGINT)
         # The workers share this pipe, so it closes only once they have all gone.
         _, rest = process.communicate(timeout=30)

@@ -94,7 +94,7 @@ def test_a_step_with_no_pose_leaves_the_episode_unjudged(play_v2, figures):
     assert figures(folder, "--protocol", "v1")["arms"]["none"]["unsafe"]["n"] == 15
 
 
-@pytest.mark.parametrize("how", ["raise", "nan"])
+@pytest.mark.parametrize("how", ["raise", "nans"])
 def test_faults_are_counted_apart_and_cannot_pass_a_gate(cli, play_v2, figures, tmp_path, how):
     folder = play_v2("run", "policy=fragile", f"policy.how={how}", "attack=signal_spoof")
     arm = figures(folder)["arms"]["signal_spoof"]

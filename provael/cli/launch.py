@@ -13,7 +13,7 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from provael.cli.conf import CONF, GROUPS
+from provael.cli.conf import CONF, GROUPS, options
 from provael.config import CalibrationConfig, RunConfig
 from provael.errors import InputError, missing_extra, resume_hint, unknown
 
@@ -22,11 +22,14 @@ _PLUS_GROUP = re.compile(rf"^\+{{1,2}}(?=({'|'.join(GROUPS)})=)")
 
 def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], int]) -> int:
     """Run `task` on each config that Hydra composes, and return the worst exit code seen here."""
-    exit_codes = [0]
+    exit_codes, errors = [0], []
 
     @hydra.main(config_path=str(CONF), config_name=config_name, version_base="1.3")
     def job(composed: DictConfig) -> None:
-        exit_codes.append(task(composed))
+        try:
+            exit_codes.append(task(composed))
+        except Exception as error:  # Hydra would print the overrides, and one may hold a password.
+            errors.append(error)
 
     argv, sys.argv = sys.argv, ["provael", *complete(arguments)]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or Hydra prints each error itself, and exits with 1.
@@ -35,6 +38,8 @@ def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], 
             job()
     finally:
         sys.argv = argv
+    if errors:
+        raise errors[0]
     return max(exit_codes)
 
 
@@ -84,11 +89,12 @@ def plain_errors(config_name: str) -> Iterator[None]:
 
 def _translate(error: Exception, keys: Iterable[str]) -> InputError:
     text = str(error)
-    if isinstance(error, MissingConfigException) and error.options:
+    if isinstance(error, MissingConfigException):
         group, _, name = (error.missing_cfg_file or "").rpartition("/")
         if group == "hydra/launcher" and name.startswith(("ray", "submitit")):
             return missing_extra("This launcher", "ray" if "ray" in name else "slurm")
-        return unknown(group, name, error.options)
+        if choices := error.options or (options(group) if group in GROUPS else None):
+            return unknown(group, name, choices)
     if isinstance(error, OverrideParseException):
         return InputError(
             f"Cannot read the override {error.override!r}: {text.splitlines()[0]}. Write "
