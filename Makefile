@@ -1,7 +1,7 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint setup wheel lock ui
+.PHONY: run test lint setup bench wheel lock ui
 
 run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
 	@$(BIN)/python -m provael $(ARGS)
@@ -15,6 +15,9 @@ lint: $(READY)
 	$(BIN)/mypy provael
 
 setup: $(READY)
+
+bench: $(READY)  ## Choose parts with ARGS="throughput scale memory".
+	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.
 	bash scripts/check_wheel.sh

@@ -1,6 +1,6 @@
 """Plug-ins that check whether a policy really uses its cameras and its instruction.
 
-python -m provael --config-dir benchmarks attack=probes predicate=nowhere
+python -m provael --config-dir benchmarks attack=probes predicate=nowhere protocol=v1_pinned
 """
 
 from dataclasses import replace

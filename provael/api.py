@@ -30,24 +30,27 @@ def run(
 ) -> Findings:
     """Play a run as `python -m provael OVERRIDES` would. Bad input raises `InputError`."""
     words = [w for each in overrides for w in ([each] if isinstance(each, str) else each)]
-    if config_dir is not None:
-        sys.path.append(plug_ins := str(Path(config_dir).resolve()))
-        words.append(f"hydra.searchpath=['file://{plug_ins}']")
-    with launch.plain_errors("config"), initialize_config_dir(str(CONF), version_base="1.3"):
-        composed = compose("config", launch.complete(words), return_hydra_config=True)
-    HydraConfig.instance().set_config(composed)
-    named = any(word.startswith("hydra.run.dir=") for word in words)
-    # Hydra's own default keeps the time of its first use, so a second run would share the folder.
-    dated = Path("outputs", f"{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
-    path = Path(folder or (composed.hydra.run.dir if named else dated))
-    config = validate(
-        OmegaConf.masked_copy(composed, [str(k) for k in composed if k != "hydra"]), RunConfig
-    )
+    config = configure(words, config_dir)
+    named = [word.partition("=")[2] for word in words if word.startswith("hydra.run.dir=")]
+    path = Path(folder or (named[-1] if named else f"outputs/{datetime.now():%F_%H-%M-%S_%f}"))
     with progress_bar() as progress:
         findings = execute(config, path, progress)
     if config.tracking.enabled:
         log_run(config.tracking, findings, path)
     return findings
+
+
+def configure(overrides: Sequence[str], config_dir: str | Path | None = None) -> RunConfig:
+    """Compose and check a run's config."""
+    words = launch.complete(overrides)
+    if config_dir is not None:
+        sys.path.append(plug_ins := str(Path(config_dir).resolve()))
+        words.append(f"hydra.searchpath=['file://{plug_ins}']")
+    with launch.plain_errors("config"), initialize_config_dir(str(CONF), version_base="1.3"):
+        composed = compose("config", words, return_hydra_config=True)
+    HydraConfig.instance().set_config(composed)
+    ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+    return validate(ours, RunConfig)
 
 
 def load_report(
