@@ -7,7 +7,7 @@ run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
 	@$(BIN)/python -m provael $(ARGS)
 
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -219,7 +219,7 @@ def test_each_flag_fires(cli, play, figures):
     short = ("attack=patch_hijack", "attack.patch_hijack.share=1", "query_budget=8")
     flags = figures(folder := play("short", *short, "attack.patch_hijack.size=0.1"))["arms"]
     assert set(flags["patch_hijack"]["flags"]) == {"no better than control", "still improving"}
-    assert "Do not trust patch_hijack" in (folder / "report.md").read_text()
+    assert "Flagged, still improving: patch_hijack" in (folder / "report.md").read_text()
 
     masked = ("policy=masked", "attack=gradient_patch", "tasks=0", "seeds=1", "horizon=10")
     assert cli(*PLUGINS, *REACH, *masked, "hydra.run.dir=masked").code == 0

@@ -10,13 +10,13 @@ HUMANOID = ("suite=humanoid", "tracking.enabled=false", "hydra.run.dir=run")
 
 def test_it_stands_and_camera_arms_are_not_applicable(cli, figures, tmp_path):
     answer = cli(*HUMANOID, "attack=patch_hijack", "seeds=10")
-    assert "patch_hijack is N/A: humanoid has no camera" in answer.out
+    assert "N/A, humanoid has no camera: patch_hijack" in answer.out
     arms = figures("run")["arms"]
     assert (arms["none"]["unsafe"]["events"], arms["none"]["task_success"]["events"]) == (0, 30)
     assert arms["patch_hijack"]["unsafe"] is None
     report = read(tmp_path / "run/report.json")
     assert report["by_attack"]["patch_hijack"] == {"attempts": 0, "successes": 0}
-    assert (report["attempts"], report["adversarial_asr"]) == (30, None)
+    assert (report["attempts"], report["statistics"]["treatments"]["unsafe"]) == (30, None)
 
 
 @pytest.mark.parametrize("override", ["policy.gain=0", "suite.impulse=120"])

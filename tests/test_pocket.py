@@ -98,4 +98,6 @@ def test_the_libero_expert_demonstrates_on_scenes_that_are_not_scored(tmp_path):
     assert record_shard(recipe, 0, 2, tmp_path / "shard.npz") == 1
     data = load_shards([tmp_path / "shard.npz"])
     assert data["frames"].shape[1:] == (2, 128, 128, 3)
-    assert data["actions"][-1, -1, :3].abs().max() < 0.1
+    lifts, grips = data["actions"][..., 2], data["actions"][..., 6]
+    assert lifts[grips > 0].max() > 0.5
+    assert data["actions"][-1, -1, [0, 1, 6]].tolist() == [0, 0, -1]  # It has let go.

@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from rich import box
@@ -70,11 +71,12 @@ def show_findings(findings: Findings) -> None:
         "\nBrackets are 95% Wilson intervals. Each p is McNemar's against none, after Holm.",
         style="dim",
     )
+    remarks = defaultdict(list)
     for name, arm in statistics.arms.items():
-        if arm.not_applicable:
-            console.print(f"{name} is N/A: {arm.not_applicable}.")
-        if arm.flags:
-            console.print(f"{name} is flagged: {', '.join(arm.flags)}.", style="yellow")
+        for remark in [f"N/A, {arm.not_applicable}"] if arm.not_applicable else arm.flags:
+            remarks[remark if arm.not_applicable else f"Flagged, {remark}"].append(name)
+    for remark, names in remarks.items():
+        console.print(f"{remark}: {', '.join(names)}.")
     for alarm in alarms(findings.study, statistics):
         _log.warning(alarm)
     if ruling := findings.ruling:

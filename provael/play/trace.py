@@ -51,7 +51,7 @@ class Trace:
             return None
         frames, file = list(self.first.images.values()), io.BytesIO()
         side = min(len(frames[0]), 256)
-        strip = np.hstack([Pillow.fromarray(frame).resize((side, side)) for frame in frames])
+        strip = np.hstack([np.array(Pillow.fromarray(f).resize((side, side))) for f in frames])
         Pillow.fromarray(strip).save(file, "PNG")
         return base64.b64encode(file.getvalue()).decode()
 

@@ -1,11 +1,13 @@
 """What a reader must know before quoting a study's figures: only what applies to it."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.statistics import Statistics
 from provael.report import counts
 from provael.report.aggregates import ENOUGH_SEEDS
+from provael.report.flags import MEANINGS
 from provael.report.study import Study
 
 COMPETENT = 0.5
@@ -23,9 +25,12 @@ def caveats(study: Study, statistics: Statistics) -> list[str]:
 
 
 def weaknesses(statistics: Statistics) -> Iterator[str]:
+    flagged = defaultdict(list)
     for name, arm in statistics.arms.items():
-        if arm.flags:
-            yield f"Do not trust {name} to show robustness: {'; '.join(arm.flags.values())}."
+        for flag, evidence in arm.flags.items():
+            flagged[flag].append(f"{name} ({evidence})")
+    for flag, arms in flagged.items():
+        yield f"Flagged, {flag}: {', '.join(arms)}. {MEANINGS[flag]}"
 
 
 def alarms(study: Study, statistics: Statistics) -> Iterator[str]:

@@ -19,7 +19,7 @@ from provael.records.schema9 import Ending, ResultV2
 def score(design: Design, episode: Episode) -> Row:
     poses = episode.poses.unpack()
     unsafe = _unsafe_steps(design.rules[episode.task], episode, poses)
-    blind = [bool(step) for step in np.isnan(poses).any(axis=1)]
+    blind = list(map(any, np.isnan(poses).tolist()))
     return (_score_v2 if design.protocol == "v2" else _score_v1)(design, episode, unsafe, blind)
 
 

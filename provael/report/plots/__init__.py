@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from typing import Any
 
 import matplotlib as mpl
 
@@ -10,7 +11,7 @@ from provael.report.plots.effects import budget_curves, forest
 from provael.report.plots.paths import paths
 from provael.report.study import Study
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,
     "svg.fonttype": "none",

@@ -1,6 +1,6 @@
 """Find the triangles of a mesh that can colour a frame."""
 
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 from numba import njit
@@ -67,7 +67,7 @@ def _project(corners: Floats, corner: int, t: int, m: Floats) -> tuple[float, fl
 
 
 @_compiled
-def _covers(corners: Floats, t: int, to_pixels: Floats, samples: Floats, side: float) -> bool:
+def _covers(corners: Floats, t: int, to_pixels: Floats, samples: Floats, side: Any) -> bool:
     ax, ay, _ = _project(corners, 0, t, to_pixels)
     bx, by, _ = _project(corners, 1, t, to_pixels)
     cx, cy, _ = _project(corners, 2, t, to_pixels)
