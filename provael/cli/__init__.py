@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `list` stay quick."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -15,6 +16,8 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold text of any script.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("warning: %(message)s"))
     logger = logging.getLogger("provael")
