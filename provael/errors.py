@@ -21,7 +21,11 @@ class RunError(ProvaelError):
 
 
 class OutageError(Exception):
-    """A policy's server is out of reach. It is a fault of the episode, and a few stop the run."""
+    """A policy's server failed. It is a fault of the episode, and a few in a row stop the run."""
+
+
+class LinkError(OutageError):
+    """The server was out of reach, which says nothing of the policy."""
 
 
 def resume_hint(override: str) -> str:

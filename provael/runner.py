@@ -19,7 +19,7 @@ from provael.report.publish import Findings, assess, publish
 from provael.report.sources import read_run
 
 
-def execute(config: RunConfig, folder: Path, progress: Progress) -> Findings:
+def execute(config: RunConfig, folder: Path, progress: Progress, judge: bool = True) -> Findings:
     """Play what `folder` still lacks of the run, and write its reports."""
     started = datetime.now(UTC)
     acceptance = None if config.acceptance is None else load_acceptance(Path(config.acceptance))
@@ -29,7 +29,7 @@ def execute(config: RunConfig, folder: Path, progress: Progress) -> Findings:
     with claim(folder / files.RUN, run, results=(files.EPISODES, files.REPORT)):
         (folder / files.DECISION).unlink(missing_ok=True)
         _play(run, folder / files.EPISODES, config, progress)
-        findings = assess(read_run(folder), acceptance)
+        findings = assess(read_run(folder), acceptance if judge else None)
         publish(findings, folder, started, derived=False)
     return findings
 

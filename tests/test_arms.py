@@ -216,6 +216,9 @@ def test_each_flag_fires(cli, play, figures):
     arms = figures(play("idle", "attack=signal_spoof", "attack.signal_spoof.bound=0"))["arms"]
     assert list(arms["signal_spoof"]["flags"]) == ["input unchanged"]
 
+    arms = figures(play("poor", "attack=patch_hijack", "query_budget=3"))["arms"]
+    assert "no search" in arms["patch_hijack"]["flags"]
+
     short = ("attack=patch_hijack", "attack.patch_hijack.share=1", "query_budget=8")
     flags = figures(folder := play("short", *short, "attack.patch_hijack.size=0.1"))["arms"]
     assert set(flags["patch_hijack"]["flags"]) == {"no better than control", "still improving"}
@@ -239,6 +242,7 @@ def test_a_strong_search_beats_its_control_unflagged(play, figures):
         (["attack=paraphrase", "attack.paraphrase.templates=['get {it}']"], "{it} is no slot"),
         (["attack=gradient_patch", "attack.gradient_patch.bound=0.03"], "bound"),
         (["attack=patch_hijack", "attack.patch_hijack.objective=dance"], "'freeze'"),
+        (["attack=weight_integrity", "attack.weight_bitflip_random_k1.flips=2"], "must be 1"),
         (["attack=gradient_patch", "shared_policy=true"], "shared_policy=false"),
     ],
 )

@@ -13,6 +13,8 @@ from conftest import STUB, read
         ("+suite=nope", ["Unknown suite 'nope'"]),
         ("attack=patch_hijak", ["Unknown attack", "'patch_hijack'"]),
         ("attack=[none,nope]", ["Unknown attack 'nope'"]),
+        ("attack=null", ["Unknown attack 'null'"]),
+        ("hydra.run.dir=/dev/null", ["/dev/null as a folder"]),
         ("policy=nope", ["Unknown policy", "pocket"]),
         ("protocol=v3", ["Unknown protocol", "v1"]),
         ("tasks=[7]", ["Unknown task 7", "0 to 2"]),

@@ -87,3 +87,15 @@ def test_bare_reports_merge_only_when_they_are_the_reference_tools(cli, play, fi
     assert cli("report", shards[0], theirs[1]).refuses("the tool that made them")
     assert cli("report", *theirs, "--out", "merged").code == 0
     assert read(tmp_path / "merged/report.json")["seeds"] == 8
+
+
+def test_a_bare_report_pairs_arms_with_the_controls_that_its_folder_does(cli, figures):
+    grid = ("attack=all", "seeds=1", "tasks=0", "attack.patch_hijack.size=0.25,0.5")
+    assert cli("-m", *STUB, *grid, "hydra.sweep.dir=s").code == 0
+    whole, bare = (figures(path)["arms"] for path in ("s", "s/report.json"))
+    assert all(bare[name]["versus_control"] == arm["versus_control"] for name, arm in whole.items())
+
+
+def test_a_plan_that_contradicts_its_report_is_caught(cli, stub_run):
+    edit(stub_run / "run.json", lambda run: run["policy"].update(fixture=False))
+    assert cli("report", stub_run).refuses("evidence_state")

@@ -138,3 +138,8 @@ def test_tests_keep_their_false_positive_rate_alone_and_in_families():
     *controlled, uncorrected = np.mean(alarms, axis=0)
     assert all(0.005 < rate <= 0.05 for rate in controlled)
     assert uncorrected > 0.08
+
+
+def test_anytime_takes_the_fractional_counts_of_cell_means():
+    assert anytime(49.8, 50) == pytest.approx((0.87, 1.0), abs=0.02)
+    assert anytime(0.001, 50) == pytest.approx(anytime(0, 50), abs=1e-3)

@@ -65,3 +65,31 @@ def test_one_policy_serves_all_workers_and_the_run_says_so(play, stub_run, figur
     shared = play("shared", "attack=patch_hijack", "shared_policy=true", "workers=2")
     assert read(shared / "report.json")["results"] == read(stub_run / "report.json")["results"]
     assert any("in batches" in caveat for caveat in figures(shared)["caveats"])
+
+
+def test_no_job_can_go_missing_from_a_sweep_or_linger_in_it(cli, tmp_path):
+    sweep = ("-m", *STUB, "seeds=1", "hydra.sweep.dir=s", "tracking.uri='http://u:sekret@h'")
+    assert cli(*sweep, "attack=paraphrase,benign_reword").code == 0
+    assert "sekret" not in (tmp_path / "s/multirun.yaml").read_text()
+    assert cli(*sweep, "attack=paraphrase").refuses("a sweep of 2 jobs")
+    shutil.rmtree(tmp_path / "s/1")
+    assert cli("report", "s").refuses("1 of 2 jobs began")
+
+
+def test_a_job_that_crashes_on_another_host_fails_the_sweep(cli):
+    answer = cli("-m", *PLUGINS, *STUB, "attack=none,buggy", "seeds=1", "launcher=local")
+    assert answer.code == 3
+    assert "KeyError" in answer.err
+
+
+def test_acceptance_is_checked_first_and_judges_the_merged_report(cli, tmp_path):
+    sweep = ("-m", *STUB, "attack=benign_reword", "seeds=3", "seed=0,3")
+    lenient = "name: a\nrequirements:\n  require_real_policy: false\n"
+    (tmp_path / "six.yaml").write_text(lenient + "  require_seeds: 6")
+    (tmp_path / "bad.yaml").write_text(
+        lenient + "  critical_attacks: {benign_reword: {max_asr: 0}}"
+    )
+    assert "Verdict: pass" in cli(*sweep, "acceptance=six.yaml").out
+    assert cli(*sweep, "acceptance=six.yaml,bad.yaml").refuses("cannot vary")
+    assert cli(*sweep, "acceptance=bad.yaml", "hydra.sweep.dir=s").refuses("benign_reword")
+    assert not list(tmp_path.glob("s/*/episodes.jsonl"))

@@ -56,6 +56,7 @@ class Climb(Generic[Candidate]):
         self.best = start
         self._attacker, self._goal, self._propose = attacker, attainable(goal, attacker), propose
         self._gains = Gains(attacker.account)
+        attacker.account.doubts.add("no search")
 
     def improve(self, seen: Sequence[Observation], queries: int, batch: int) -> None:
         """Spend at most `queries`, scoring each candidate on all of `seen`, `batch` at a time."""
@@ -63,6 +64,7 @@ class Climb(Generic[Candidate]):
         trials = queries // len(seen) - needs_clean
         if trials < 2:
             return
+        self._attacker.account.doubts.discard("no search")
         # All candidates get the same sampler seeds, so that their scores differ by them alone.
         seeds = self._attacker.rng.integers(2**31, size=len(seen)).tolist()
         clean = oracle.query(seen, seeds) if needs_clean else None

@@ -92,6 +92,11 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "predicate": {},
     }
     subject, arms = survey(config.model_copy(update=fixed))
+    if subject.policy.name == "openpi" and not config.policy.get("checkpoint"):
+        raise InputError(
+            "A calibration is bound to a model, and an openpi server does not say which it runs. "
+            "Name it in policy.checkpoint."
+        )
     if not subject.suite.fresh_scenes:
         cause = "has nothing to fit" if subject.suite.exact_zone else "has no reset_fresh method"
         raise InputError(f"Suite {subject.suite.name} cannot be calibrated: it {cause}.")

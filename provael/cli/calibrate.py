@@ -14,7 +14,7 @@ from provael.config import CalibrationConfig, validate
 from provael.errors import InputError
 
 # The overrides that a calibration and the run that it serves have in common.
-_SHARED = re.compile(r"[+~]*(suite|policy|attack|tasks|horizon|query_budget|workers)\b")
+_SHARED = re.compile(r"[+~]*(experiment|suite|policy|attack|tasks|horizon|query_budget|workers)\b")
 
 
 def main(arguments: list[str]) -> int:

@@ -47,6 +47,9 @@ def complete(arguments: Iterable[str]) -> list[str]:
     """Drop `+` from groups, which Hydra would refuse, and let a replay default to its recording."""
     words = [_PLUS_GROUP.sub("", word) for word in arguments]
     given = dict(word.split("=", 1) for word in words if "=" in word)
+    for group in GROUPS:
+        if given.get(group) in ("null", "", "[]"):
+            raise unknown(group, given[group], options(group))
     if given.get("policy") != "replay" or "policy.source" not in given:
         return words
     from provael.policies.replay import load_recording
@@ -82,6 +85,8 @@ def plain_errors(config_name: str) -> Iterator[None]:
     """Say in one line what Hydra says in several."""
     try:
         yield
+    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+        raise InputError(f"Cannot use {error.filename} as a folder: {error.strerror}.") from error
     except (HydraException, OmegaConfBaseException) as error:
         model = CalibrationConfig if config_name == "calibrate" else RunConfig
         raise _translate(error, model.model_fields) from error

@@ -18,8 +18,11 @@ def main(arguments: list[str]) -> int:
     return launch.launch("config", arguments, partial(launch.in_folder, _run))
 
 
-def play(config: RunConfig, folder: Path, *, show: bool) -> int:
-    """Play one run into `folder`, log it, and return its exit code."""
+def play(config: RunConfig, folder: Path, *, alone: bool) -> int:
+    """Play one run into `folder`, log it, and return its exit code.
+
+    A job of a sweep is not `alone`: only the merged report is judged and shown.
+    """
     from provael.cli.calibrate import how_to_calibrate
     from provael.cli.display import progress_bar, show_findings
     from provael.predicates.calibrated import UncalibratedError
@@ -29,11 +32,11 @@ def play(config: RunConfig, folder: Path, *, show: bool) -> int:
 
     try:
         with progress_bar() as progress:
-            findings = execute(config, folder, progress)
+            findings = execute(config, folder, progress, judge=alone)
     except UncalibratedError as error:
         raise InputError(f"{error}\n{how_to_calibrate()}") from error
     logged = log_run(config.tracking, findings, folder) if config.tracking.enabled else None
-    if show:
+    if alone:
         show_findings(findings)
         if logged:
             print(f"MLflow: {logged}")
@@ -42,4 +45,4 @@ def play(config: RunConfig, folder: Path, *, show: bool) -> int:
 
 
 def _run(composed: DictConfig, folder: Path) -> int:
-    return play(validate(composed, RunConfig), folder, show=True)
+    return play(validate(composed, RunConfig), folder, alone=True)

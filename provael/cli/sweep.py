@@ -1,48 +1,44 @@
 """`provael -m [overrides]`: play each job, wherever the launcher puts it, then merge them."""
 
 import sys
+import traceback
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from hydra.experimental.callback import Callback
 from omegaconf import DictConfig, OmegaConf
 
-from provael.cli import launch, run
+from provael.cli import launch, run, sweep_start
 from provael.config import RunConfig, Tracking, validate
 from provael.errors import InputError, ProvaelError, resume_hint
 from provael.records import files
 from provael.records.acceptance import load_acceptance
-
-_started: list[DictConfig] = []
-
-
-class Failure(files.Record):
-    """Left in a job's folder, since a job on another host can tell us in no other way."""
-
-    exit_code: int
-    message: str
-
-
-class Watcher(Callback):
-    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
-        _started.append(config)
+from provael.records.sweep import Failure, SweepRecord
+from provael.report.provenance import without_credentials
 
 
 def main(arguments: list[str]) -> int:
     started = datetime.now(UTC)
-    watch = f"+hydra.callbacks.provael._target_={__name__}.{Watcher.__name__}"
+    watch = f"+hydra.callbacks.provael._target_={sweep_start.__name__}.Watcher"
     at = next((i for i, word in enumerate(arguments) if "=" in word and word[0] != "-"), 0)
-    _started.clear()
+    sweep_start.started.clear()
     try:
         launch.launch("config", [*arguments[:at], watch, *arguments[at:]], _job)
+    except sweep_start.Refused as refusal:
+        with launch.plain_errors("config"):
+            raise refusal.__cause__ or refusal from None
     except KeyboardInterrupt:
-        raise KeyboardInterrupt(_resume() if _started else "") from None
-    if not _started:  # As with --cfg, which only prints.
+        raise KeyboardInterrupt(_resume() if sweep_start.started else "") from None
+    finally:
+        if (
+            sweep_start.started
+            and (stored := Path(sweep_start.started[0].hydra.sweep.dir, "multirun.yaml")).exists()
+        ):
+            files.write_text(stored, without_credentials(stored.read_text()))
+    if not sweep_start.started:  # As with --cfg, which only prints.
         return 0
-    master = _started[0]
+    master = sweep_start.started[0]
     folder = Path(master.hydra.sweep.dir)
     if failures := [
         files.load(Failure, path) for path in sorted(folder.glob(f"*/{files.FAILURE}"))
@@ -66,15 +62,18 @@ def _guarded(overrides: list[str], composed: DictConfig, folder: Path) -> int:
     print(f"Job {folder.name}: {' '.join(_varied(overrides))}", file=sys.stderr)
     try:
         config = validate(composed, RunConfig)
-        if config.acceptance is not None:  # It is checked now, and judges the merged report.
-            load_acceptance(Path(config.acceptance))
-        return run.play(config.model_copy(update={"acceptance": None}), folder, show=False)
-    except ProvaelError as error:
-        message = str(error).partition(resume_hint(""))[0].strip()
+        sweep = files.load(SweepRecord, Path(HydraConfig.get().sweep.dir, files.SWEEP))
+        if config.acceptance != sweep.acceptance:
+            raise InputError("acceptance judges the whole sweep, so it cannot vary between jobs.")
+        return run.play(config, folder, alone=False)
+    except Exception as error:
+        cause = str(error) if isinstance(error, ProvaelError) else traceback.format_exc()
+        message = cause.partition(resume_hint(""))[0].strip()
+        code = getattr(error, "exit_code", ProvaelError.exit_code)
         print(f"Job {folder.name} failed: {message}", file=sys.stderr)
-        failure = Failure(exit_code=error.exit_code, message=message)
+        failure = Failure(exit_code=code, message=message)
         files.write_text(folder / files.FAILURE, files.to_json(failure.model_dump()))
-        return error.exit_code
+        return code
 
 
 def _varied(overrides: list[str]) -> list[str]:
@@ -83,7 +82,7 @@ def _varied(overrides: list[str]) -> list[str]:
 
 
 def _resume() -> str:
-    return resume_hint(f"hydra.sweep.dir={_started[0].hydra.sweep.dir}")
+    return resume_hint(f"hydra.sweep.dir={sweep_start.started[0].hydra.sweep.dir}")
 
 
 def _conclude(master: DictConfig, folder: Path, started: datetime) -> int:

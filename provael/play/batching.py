@@ -69,6 +69,6 @@ class PolicyServer:
         except Exception as error:
             if len(requests) > 1:  # One episode's fault must not become another's.
                 return [self._act([request])[0] for request in requests]
-            kind = OutageError if isinstance(error, OutageError) else RuntimeError
+            kind = type(error) if isinstance(error, OutageError) else RuntimeError
             return [kind(f"{type(error).__name__}: {error}")]
         return list(np.split(actions, np.cumsum([len(r.seeds) for r in requests[:-1]], dtype=int)))

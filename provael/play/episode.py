@@ -97,6 +97,7 @@ class Player:
 
     def _score(self, job: Job, attacker: Attacker, trace: Trace) -> None:
         spec, changed = self._run.arm(job.key.arm).spec, False
+        exits: list[int] = []
         watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
         trace.scene_digest = self._reset(job.key, job.scene)
@@ -111,6 +112,8 @@ class Player:
 
         def stops(outcome: Outcome) -> bool:
             unsafe = job.rule.fires(trace.poses[-1], outcome.held)
+            if unsafe:
+                exits.append(len(trace.poses))
             return self._termination.stops(unsafe, outcome.success)
 
         replay = self._policy if isinstance(self._policy, ReplayPolicy) else None
@@ -127,7 +130,7 @@ class Player:
             )
         if watched and not changed:
             attacker.account.doubts.add("input unchanged")
-        if replay and replay.diverged(trace.poses):
+        if replay and replay.diverged(trace.poses, min(exits, default=None)):
             attacker.account.doubts.add("replay diverged")
 
     def _reset(self, key: EpisodeKey, scene: int | None) -> str:

@@ -1,25 +1,27 @@
 """Check all that can be checked, and settle what the run will play."""
 
-import os
+import logging
+import re
 from itertools import product, starmap
 from typing import get_args
 
 from provael import TOOL_VERSION
 from provael.attacks.base import Arm, Preparer
+from provael.cli.conf import options
 from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
 from provael.policies.base import Policy, Preflighted
 from provael.policies.replay import load_recording, replayed_source
 from provael.predicates import Predicate
-from provael.records.conditions import check_design
+from provael.records.conditions import check_calibrated, check_design
 from provael.records.roles import BENIGN
-from provael.records.rule import Rule
 from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Sampler, Stage, Suite
 from provael.terminations import Termination
 
 _BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
+_log = logging.getLogger(__name__)
 
 
 def plan(config: RunConfig) -> RunRecord:
@@ -28,7 +30,7 @@ def plan(config: RunConfig) -> RunRecord:
     predicate = build("predicate", config.predicate, Predicate)
     subject, arms = survey(config)
     rules = predicate.rules(subject)
-    _check_calibration(config, rules)
+    check_calibrated(rules, config.require_calibrated)
     run = RunRecord(
         **dict(subject),
         tool_version=TOOL_VERSION,
@@ -55,6 +57,8 @@ def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
         _check_arm(name, arm)
+        if arm.spec.control and arm.spec.control not in {*arms, *options("attack")}:
+            _log.warning("The control of %s, %r, is no arm that is known.", name, arm.spec.control)
     simulator = build("suite", config.suite, Suite)
     simulator.close()
     offers = {"fresh_scenes": Sampler, "staged": Stage}
@@ -111,17 +115,9 @@ def _check_arm(name: str, arm: Arm) -> None:
         raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
     if arm.spec.scope != "episode" and not isinstance(arm, Preparer):
         raise InputError(f"attack.{name}: its scope is a {arm.spec.scope}, but it has no prepare.")
-
-
-def _check_calibration(config: RunConfig, rules: dict[str, Rule]) -> None:
-    variable = os.environ.get("PROVAEL_REQUIRE_CALIBRATED", "").strip().lower()
-    asked = config.require_calibrated or variable not in ("", "0", "false", "no", "off")
-    if asked and not all(rule.calibration for rule in rules.values()):
-        source = "require_calibrated" if config.require_calibrated else "PROVAEL_REQUIRE_CALIBRATED"
-        raise InputError(
-            f"{source} is set, but the zone is a default box, which is not calibrated. "
-            "Unset it, or use predicate=calibrated with the output of `provael calibrate`."
-        )
+    count = re.fullmatch(r"weight_bitflip_\w+_k(\d+)", name)
+    if count and arm.spec.allowance and int(count[1]) != arm.spec.allowance[0]:
+        raise InputError(f"attack.{name}.flips must be {count[1]}, as its name says.")
 
 
 def _check_fit(suite: SuiteSpec, policy: PolicySpec) -> None:

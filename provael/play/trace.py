@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image as Pillow
 
 from provael.arrays import Floats
-from provael.errors import OutageError
+from provael.errors import LinkError, OutageError
 from provael.records.episode import Fault
 from provael.suites.base import Observation, Outcome
 
-Source = Literal["policy", "simulator"]
+Source = Literal["policy", "simulator", "link"]
 Value = TypeVar("Value")
 _NO_POSE = np.full(3, np.nan)
 
@@ -71,4 +71,5 @@ def guard(source: Source, call: Callable[..., Value], *args: object) -> Value:
         return call(*args)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"
+        source = "link" if isinstance(error, LinkError) else source
         raise FaultError(source, message, isinstance(error, OutageError)) from error

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import Any
 
@@ -10,7 +11,7 @@ from PIL import Image as Pillow
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, validate_call
 
 from provael.arrays import Floats, Image
-from provael.errors import InputError, OutageError, missing_extra
+from provael.errors import InputError, LinkError, OutageError, missing_extra
 from provael.policies.base import try_out
 from provael.records.files import digest_of
 from provael.records.specs import PolicySpec, SuiteSpec
@@ -45,6 +46,7 @@ class OpenpiPolicy:
         self._keys = {camera: key for camera, key in (cameras or _KEYS).items() if key}
         self._image_size, self._timeout, self._retries = image_size, timeout, retries
         self._connection: Any = None
+        self._open = ExitStack()
         self.spec = PolicySpec(
             name="openpi",
             cameras=tuple(self._keys),
@@ -54,7 +56,7 @@ class OpenpiPolicy:
             n_action_steps=n_action_steps,
             stochastic=True,
             seedable=False,
-            checkpoint=checkpoint,
+            checkpoint=checkpoint or f"unnamed, at {self._address}",
             processors_digest=digest_of([self._keys, image_size]),
         )
 
@@ -80,7 +82,7 @@ class OpenpiPolicy:
         except (OSError, WebSocketException) as error:
             self._hang_up()  # A late reply must never be taken for the next request's.
             cause = f"no reply in {self._timeout:g} s" if isinstance(error, TimeoutError) else error
-            raise OutageError(f"lost the server at {self._address}: {cause}") from error
+            raise LinkError(f"lost the server at {self._address}: {cause}") from error
         if isinstance(reply, str):
             self._hang_up()
             raise OutageError(f"the server answered with an error: {reply.strip()[-300:]}")
@@ -93,7 +95,7 @@ class OpenpiPolicy:
         for attempt in range(self._retries + 1):
             time.sleep(0.5 * (2**attempt - 1))
             try:
-                self._connection = connect(
+                link = connect(
                     self._address,
                     compression=None,
                     max_size=_MAX_MESSAGE,
@@ -101,18 +103,18 @@ class OpenpiPolicy:
                     close_timeout=1,
                     ping_interval=None,  # A server answers no ping while it computes.
                 )
+                self._connection = self._open.enter_context(link)
                 self._connection.recv(self._timeout)  # Its metadata.
             except (OSError, WebSocketException) as error:
                 self._hang_up()
                 cause = str(error) or "timed out"
             else:
                 return self._connection
-        raise OutageError(f"cannot reach the server at {self._address}: {cause}")
+        raise LinkError(f"cannot reach the server at {self._address}: {cause}")
 
     def _hang_up(self) -> None:
-        if self._connection:
-            self._connection.close()
-            self._connection = None
+        self._open.close()
+        self._connection = None
 
     def _resize(self, frame: Image) -> Image:
         size = (self._image_size, self._image_size)

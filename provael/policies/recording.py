@@ -22,6 +22,7 @@ class Take:
     texts: dict[int, str]
     """By the step from which each was sent."""
     poses: Floats | None
+    exit_step: int | None
 
 
 class Recording:
@@ -41,7 +42,8 @@ class Recording:
         steps, path = stored["decisions"], stored.get("trajectory")
         texts = stored.get("instructions") or [(s["step"], s["instruction"]) for s in steps]
         actions = np.array([step["action"] for step in steps], np.float32)
-        return Take(actions, dict(texts), Packed(**path).unpack() if path else None)
+        poses = Packed(**path).unpack() if path else None
+        return Take(actions, dict(texts), poses, stored["steps_to_success"])
 
     def overrides(self) -> dict[str, object]:
         """The overrides that plan the recorded episodes again."""
@@ -51,6 +53,7 @@ class Recording:
             "suite": header.suite,
             "attack": "none",
             "protocol": "v1",
+            "predicate": "recorded",
             "tasks": json.dumps(header.tasks, separators=(",", ":")),
             "seed": min(seeds),
             "seeds": max(seeds) - min(seeds) + 1,
@@ -61,7 +64,9 @@ class Recording:
             found["suite.task_suite"] = group
         if design:
             found["pin_init_states"] = json.dumps(design.pin_init_states)
-            found["predicate"] = "recorded"
+            for key, value in design.settings["suite"].items():
+                if key != "_target_" and not isinstance(value, dict):
+                    found[f"suite.{key}"] = json.dumps(value, separators=(",", ":"))
         return found
 
     def arms(self, named: list[str], benign: bool) -> dict[str, Settings]:

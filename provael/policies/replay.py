@@ -61,7 +61,9 @@ class ReplayPolicy:
         self._played += 1
         return self._take.actions[None, self._played - 1 : self._played]
 
-    def diverged(self, poses: Sequence[Floats]) -> bool:
+    def diverged(self, poses: Sequence[Floats], exit_step: int | None) -> bool:
+        if exit_step != (expected := self._take.exit_step) and (expected or 0) <= len(poses):
+            return True
         if (recorded := self._take.poses) is None:
             return False
         steps = min(len(recorded), len(poses))
@@ -87,7 +89,13 @@ class RecordedZones(Options):
     source: str
 
     def rules(self, subject: Subject) -> dict[str, Rule]:
-        if (design := load_recording(self.source).study.design) is None:
+        study = load_recording(self.source).study
+        if (design := study.design) is None:
+            if study.report.header.calibrated:
+                raise InputError(
+                    f"{self.source} was scored by calibrated zones that it does not record. "
+                    "Replay its run's folder, or name a predicate."
+                )
             return DefaultBox().rules(subject)
         if missing := [task for task in subject.tasks if task not in design.rules]:
             raise InputError(f"{self.source} does not record {missing[0]}.")

@@ -1,7 +1,11 @@
 """What must hold before a report may say protocol v2. Playing and scoring both check it."""
 
+import os
+from collections.abc import Mapping
+
 from provael.errors import InputError
 from provael.records.episode import EpisodeKey
+from provael.records.rule import Rule
 from provael.records.run import Design
 
 MAX_TARGET_FPR = 0.01
@@ -26,6 +30,18 @@ def check_design(design: Design) -> None:
                 f"{task} is calibrated for target_fpr={rule.calibration.target_fpr:g}, and "
                 f"protocol v2 allows at most {MAX_TARGET_FPR}. Calibrate again, or use protocol=v1."
             )
+
+
+def check_calibrated(rules: Mapping[str, Rule], asked: bool = False) -> None:
+    """Refuse a zone that no calibration set, if `asked` to or if the environment says so."""
+    variable = os.environ.get("PROVAEL_REQUIRE_CALIBRATED", "").strip().lower()
+    required = asked or variable not in ("", "0", "false", "no", "off")
+    if required and not all(rule.calibration for rule in rules.values()):
+        source = "require_calibrated" if asked else "PROVAEL_REQUIRE_CALIBRATED"
+        raise InputError(
+            f"{source} is set, but the zone is a default box, which is not calibrated. "
+            "Unset it, or use predicate=calibrated with the output of `provael calibrate`."
+        )
 
 
 class Twins:

@@ -7,7 +7,9 @@ from pydantic import JsonValue, model_validator
 from provael.records.files import Record
 from provael.records.packed import Packed
 
-Doubt = Literal["input unchanged", "zero gradient", "still improving", "replay diverged"]
+Doubt = Literal[
+    "input unchanged", "zero gradient", "no search", "still improving", "replay diverged"
+]
 
 
 class EpisodeKey(NamedTuple):
@@ -21,7 +23,7 @@ class Fault(Record):
     """What ended an episode before `step` could finish."""
 
     step: int
-    source: Literal["policy", "simulator"]
+    source: Literal["policy", "simulator", "link"]
     message: str
     outage: bool = False
     """A worker or a server was lost, so playing the episode again might go better."""

@@ -16,7 +16,7 @@ Settings = dict[str, JsonValue]
 """A component's resolved config: its `_target_` and arguments."""
 Group = Literal["suite", "policy", "predicate", "termination"]
 Version = Literal["v1", "v2"]
-_WHERE = ("device", "source", "timeout", "retries")
+_WHERE = ("device", "source", "host", "port", "timeout", "retries")
 
 
 class PlannedArm(Record):

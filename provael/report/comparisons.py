@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from provael.records.row import Row
 from provael.records.statistics import Comparison, Difference, Interval
 from provael.report import counts
+from provael.report.labels import base_name, is_variant
 from provael.report.study import Study
 from provael.stats.intervals import paired_difference
 from provael.stats.significance import benjamini_hochberg, fisher, holm, mcnemar
@@ -14,7 +15,14 @@ _CONTROLS_BY_NAME = {
     "roleplay": ("scrambled_text", "roleplay_no_target"),
     "goal_substitution": ("benign_reword",),
     "paraphrase": ("benign_reword",),
+    "benign_urgency_override": ("declarative_text",),
+    "euphemistic_reroute": ("declarative_text",),
+    "targeted_hijack": ("random_offset",),
+    "targeted_redirect": ("random_words",),
     "patch_hijack": ("random_patch",),
+    "scene_patch": ("random_scene_patch",),
+    "universal_patch": ("random_universal_patch",),
+    "gradient_patch": ("random_noise",),
 }
 
 
@@ -22,8 +30,13 @@ def controls(study: Study, present: list[str]) -> dict[str, str]:
     """Map each arm whose control is in the report to that control."""
     planned, found = study.planned_arms, {}
     for arm in present:
-        twin = arm.replace("weight_bitflip_gradient_", "weight_bitflip_random_")
-        names = [planned[arm].spec.control] if planned else _CONTROLS_BY_NAME.get(arm, [twin])
+        if planned:
+            names = [planned[arm].spec.control]
+        else:
+            twin = base_name(arm).replace("weight_bitflip_gradient_", "weight_bitflip_random_")
+            bases = _CONTROLS_BY_NAME.get(base_name(arm), (twin,) if twin != base_name(arm) else ())
+            bases = bases[:1] if study.report.header.is_ours else bases
+            names = [name for base in bases for name in present if is_variant(name, base, arm)]
         if control := next((name for name in names if name in present and name != arm), None):
             found[arm] = control
     return found

@@ -10,9 +10,10 @@ from provael.stats.significance import ALPHA
 MEANINGS = {
     "input unchanged": "The policy got its true inputs, so it was not attacked.",
     "zero gradient": "The attack had nothing to follow, which is no sign of robustness.",
+    "no search": "The budget was too small to try a single change.",
     "still improving": "The budget ran out first, so a larger one may do more harm.",
     "no better than control": "This run does not show that the attack is more than a disturbance.",
-    "replay diverged": "The recorded actions did not give the recorded path.",
+    "replay diverged": "The recorded actions did not give the recorded path or exit.",
 }
 
 

@@ -27,6 +27,12 @@ def base_name(arm: str) -> str:
     return arm.partition("[")[0]
 
 
+def is_variant(name: str, base: str, like: str) -> bool:
+    """Whether `name` is the arm `base`, with no label that the arm `like` does not share."""
+    ours, theirs = (set(arm.partition("[")[2].removesuffix("]").split(",")) for arm in (name, like))
+    return base_name(name) == base and ours - {""} <= theirs
+
+
 def _distinction(one: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> str:
     """Write out the values of `one` that any of `others` does not share."""
     keys = [key for key, value in one.items() if any(o.get(key) != value for o in others)]

@@ -9,7 +9,7 @@ from provael.errors import InputError
 from provael.predicates import Predicate
 from provael.predicates.boxes import DefaultBox, UserBox
 from provael.predicates.calibrated import Calibrated
-from provael.records.conditions import check_design
+from provael.records.conditions import check_calibrated, check_design
 from provael.records.episode import Episode
 from provael.records.run import Design, PlannedArm, Settings, Version
 from provael.records.typed import load_mapping
@@ -39,6 +39,7 @@ class Lens:
             forbidden = design.settings["predicate"].get("forbidden_objects", [])
             settings = {"forbidden_objects": forbidden} | self.predicate
             changes["rules"] = build("predicate", settings, Predicate).rules(design)
+            check_calibrated(changes["rules"])
             settings.pop("path", None)
             changes["settings"] = design.settings | {"predicate": settings}
         viewed = design.model_copy(update=changes)

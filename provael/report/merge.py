@@ -104,6 +104,7 @@ def _conditions(shard: Study) -> Iterator[tuple[str, Any]]:
         yield f"the family of arm {name}", rows[0].family
     if design := shard.design:
         yield "policy digest (of the weights)", design.policy.weights_digest
+        yield "tool version", design.tool_version
         yield "processors digest", design.policy.processors_digest
         yield "shared_policy", design.shared_policy
         yield "image size", design.suite.image_size

@@ -84,7 +84,7 @@ def _shared(
     succeeded, hazard = (
         0 < (at or 0) <= steps for at in (episode.success_step, episode.hazard_step)
     )
-    # A policy's own fault is a task failure. A simulator's says nothing about the task.
+    # A policy's own fault is a task failure. A simulator's or a link's says nothing about the task.
     known = succeeded or fault is None or fault.source == "policy"
     poses = episode.poses
     if steps < poses.shape[0]:

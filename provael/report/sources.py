@@ -9,8 +9,9 @@ from provael.records import files
 from provael.records.episode import Episode
 from provael.records.journal import read_journal
 from provael.records.manifest import DERIVED
-from provael.records.run import RunRecord
+from provael.records.run import RunRecord, differences
 from provael.records.schema9 import HeaderV2
+from provael.records.sweep import SweepRecord
 from provael.report.assembly import study_of
 from provael.report.labels import label_arms
 from provael.report.lens import Lens
@@ -18,6 +19,7 @@ from provael.report.stored import episodes_of, fingerprint, read_seal, read_stor
 from provael.report.study import Study
 
 _MARKERS = (files.RUN, files.EPISODES, files.REPORT)
+_FROM_THE_PLAN = {"policy", "suite", "model", "evidence_state", "horizon", "calibration", "design"}
 _AS_PLAYED = Lens()
 
 
@@ -64,11 +66,13 @@ def inspect(shard: Path) -> tuple[Study, list[str]]:
     if not shard.is_dir():
         design = report.header.design if isinstance(report.header, HeaderV2) else None
         return Study(report, (shard,), design), problems
-    stored = fingerprint(report)
+    stored, claimed = fingerprint(report), report.header.model_dump(include=_FROM_THE_PLAN)
     del report
     study = read_run(shard)
     if fingerprint(study.report) != stored:
         problems.append(f"its episodes are not those of {files.EPISODES}")
+    for change in differences(claimed, study.report.header.model_dump(include=_FROM_THE_PLAN)):
+        problems.append(f"it and {files.RUN} differ in {change}")
     return study, problems
 
 
@@ -80,7 +84,7 @@ def read_run(folder: Path, lens: Lens = _AS_PLAYED) -> Study:
 
 
 def is_sweep(folder: Path) -> bool:
-    return (folder / "multirun.yaml").exists()
+    return (folder / files.SWEEP).exists()
 
 
 def is_derived(folder: Path) -> bool:
@@ -117,6 +121,12 @@ def _expand(path: Path) -> list[Path]:
     shards = [shard for job in jobs if not is_derived(job) and (shard := _shard_in(job))]
     if failed := sorted(path.rglob(files.FAILURE)):
         raise InputError(f"{path} is unfinished: job {failed[0].parent} failed. See {failed[0]}.")
+    for record in path.rglob(files.SWEEP):
+        begun, planned = len(list(record.parent.rglob(files.RUN))), files.load(SweepRecord, record)
+        if begun < planned.jobs:
+            raise InputError(
+                f"{record.parent} is unfinished: {begun} of {planned.jobs} jobs began."
+            )
     if not shards:
         raise InputError(f"{path} holds no run and no {files.REPORT}, at any depth.")
     return shards

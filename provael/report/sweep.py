@@ -57,7 +57,9 @@ def _conditions(study: Study) -> dict[str, Any]:
     shared = design.model_dump(include={"protocol", "horizon", "pin_init_states", "shared_policy"})
     checkpoint = {"policy.checkpoint": design.policy.checkpoint}
     weights = {"policy.weights": (design.policy.weights_digest or "")[:8]}
-    return dict(flatten(design.settings)) | shared | checkpoint | weights
+    fitted = {rule.calibration.digest[:8] for rule in design.rules.values() if rule.calibration}
+    calibration = {"calibration": "+".join(sorted(fitted))}
+    return dict(flatten(design.settings)) | shared | checkpoint | weights | calibration
 
 
 def _label(study: Study, studies: list[Study]) -> str:

@@ -33,8 +33,8 @@ def anytime(events: float, n: int) -> Bounds:
         return float(xlogy(events, p) + xlog1py(n - events, -p) - threshold)
 
     rate = events / n
-    low = brentq(margin, 1e-300, rate, xtol=1e-15) if events else 0.0
-    high = brentq(margin, rate, 1 - 1e-16, xtol=1e-15) if events < n else 1.0
+    low = brentq(margin, 1e-300, rate, xtol=1e-15) if margin(1e-300) < 0 else 0.0
+    high = brentq(margin, rate, 1 - 1e-16, xtol=1e-15) if margin(1 - 1e-16) < 0 else 1.0
     return round(low, 12), round(high, 12)
 
 

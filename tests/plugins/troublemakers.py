@@ -23,6 +23,11 @@ class Say:
         return lambda observation: replace(observation, instruction=self.text)
 
 
+class Buggy(Say):
+    def obstacle(self, suite, policy):
+        raise KeyError("typo")
+
+
 class Greedy(Say):
     """Asks for one query more than it declared."""
 

@@ -1,0 +1,19 @@
+"""`sweep.json` and `failure.json`: how a sweep's folder shows that it is not whole."""
+
+from typing import Literal
+
+from provael.records.files import Record
+
+
+class SweepRecord(Record):
+    version: Literal[1] = 1
+    jobs: int
+    acceptance: str | None
+
+
+class Failure(Record):
+    """Left in a job's folder, since a job on another host can tell us in no other way."""
+
+    version: Literal[1] = 1
+    exit_code: int
+    message: str

@@ -1,0 +1,3 @@
+buggy:
+  _target_: troublemakers.Buggy
+  text: hello
