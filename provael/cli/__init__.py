@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `list` stay quick."""
 
+import gc
 import io
 import logging
 import sys
@@ -16,6 +17,7 @@ _INTERRUPTED = 130
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
+    gc.set_threshold(50_000)  # A large report is many small objects, and no cycles.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold text of any script.
     handler = logging.StreamHandler()

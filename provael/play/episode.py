@@ -111,6 +111,8 @@ class Player:
             return shown
 
         def stops(outcome: Outcome) -> bool:
+            if self._run.fixed_horizon and not replay:
+                return False
             unsafe = job.rule.fires(trace.poses[-1], outcome.held)
             if unsafe:
                 exits.append(len(trace.poses))
