@@ -12,7 +12,7 @@ SWEEP = ("-m", *V2, "attack=roleplay,patch_hijack", "seed=0,5", "hydra.sweep.dir
 @pytest.mark.parametrize("launcher", ["basic", "local", "ray"])
 def test_a_sweep_merges_to_the_statistics_of_one_run(play, figures, tmp_path, launcher):
     command = [sys.executable, "-m", "provael", *SWEEP, f"launcher={launcher}"]
-    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0"}
+    environment = os.environ | {"RAY_USAGE_STATS_ENABLED": "0", "RAY_worker_niceness": "0"}
     if launcher == "ray":
         # Ray asks cloud metadata addresses and probes a public one, so it gets loopback alone.
         alone = [
