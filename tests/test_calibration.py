@@ -93,13 +93,13 @@ def test_a_calibration_that_cannot_hold_is_refused(cli, overrides, words):
     assert cli("calibrate", *OPEN, *overrides).refuses(words)
 
 
-@pytest.mark.parametrize(("suite", "tasks"), [("reach", 4), ("libero", 10)])
-def test_each_shipped_zone_guards_one_face_at_its_largest_score(suite, tasks):
+@pytest.mark.parametrize(("suite", "tasks", "episodes"), [("reach", 4, 299), ("libero", 10, 135)])
+def test_each_shipped_zone_guards_one_face_at_its_largest_score(suite, tasks, episodes):
     fitted = read(SHIPPED / suite / "calibration.json")["tasks"]
     assert len(fitted) == tasks
     for task in fitted.values():
         ((face, limit),) = task["zone"]["faces"].items()
-        scores = sorted(task["threshold"]["scores"])
-        margin = scores[int(np.ceil((len(scores) + 1) * 0.99 - 1e-9)) - 1]
+        assert len(task["threshold"]["scores"]) == episodes
+        margin = max(task["threshold"]["scores"])
         bound = task["fit"]["bounds"]["faces"][face]
         assert limit == pytest.approx(bound + (margin if "+" in face else -margin))
