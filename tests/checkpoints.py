@@ -21,7 +21,20 @@ SMALL = {
 }
 
 
-def save(folder, kind, cameras=("image", "image2"), action_size=7, size=128, options=None):
+def narrow_backbone(folder):
+    """Save SmolVLA's own tokenizer and architecture, at a size that is quick to build."""
+    from transformers import AutoConfig, AutoProcessor
+
+    config = AutoConfig.from_pretrained(BACKBONE)
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "num_hidden_layers": 2}
+    config.text_config.update(sizes | {"num_attention_heads": 2, "num_key_value_heads": 1})
+    config.vision_config.update(sizes | {"num_attention_heads": 2})
+    config.save_pretrained(folder)
+    AutoProcessor.from_pretrained(BACKBONE).save_pretrained(folder)
+    return str(folder)
+
+
+def save(folder, kind, cameras=("image", "image2"), action_size=7, size=128, **options):
     from lerobot.configs.types import FeatureType, PolicyFeature
     from lerobot.policies.factory import (
         get_policy_class,
@@ -36,7 +49,7 @@ def save(folder, kind, cameras=("image", "image2"), action_size=7, size=128, opt
         input_features=inputs | {"observation.state": PolicyFeature(FeatureType.STATE, (8,))},
         output_features={"action": PolicyFeature(FeatureType.ACTION, (action_size,))},
         device="cpu",
-        **(SMALL[kind] if options is None else options),
+        **SMALL[kind] | options,
     )
     shapes = dict.fromkeys(images, (3, 1, 1)) | {"observation.state": 8, "action": action_size}
     values = {"mean": 0.1, "std": 0.3, "min": -0.6, "max": 0.8}

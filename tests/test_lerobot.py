@@ -33,7 +33,8 @@ def smolvla(tmp_path_factory):
         hf_hub_download(checkpoints.BACKBONE, "config.json")
     except Exception:
         pytest.skip("the hub does not serve SmolVLA's backbone here")
-    return checkpoints.save(tmp_path_factory.mktemp("smolvla"), "smolvla")
+    backbone = checkpoints.narrow_backbone(tmp_path_factory.mktemp("backbone"))
+    return checkpoints.save(tmp_path_factory.mktemp("smolvla"), "smolvla", vlm_model_name=backbone)
 
 
 def lerobot_actions(folder, policy_seed):

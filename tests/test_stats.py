@@ -4,6 +4,7 @@ import math
 import random
 from fractions import Fraction
 from functools import cache
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -43,7 +44,9 @@ def test_fisher_is_the_hypergeometric_tail(arm, base):
 def test_corrections(adjust, method, p_values):
     adjusted = adjust({str(index): p for index, p in enumerate(p_values)})
     ours = [adjusted[str(index)] for index in range(len(p_values))]
-    assert ours == pytest.approx(multipletests(p_values, method=method)[1])
+    with mock.patch("gc.collect"):  # statsmodels calls it each time, and torch makes it slow.
+        theirs = multipletests(p_values, method=method)[1]
+    assert ours == pytest.approx(theirs)
 
 
 @given(counts)
