@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Any, TypeVar
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
@@ -25,6 +26,7 @@ def escape(value: object) -> str:
     return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
 
 
+@cache
 def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("provael.report"),

@@ -8,6 +8,7 @@ import shlex
 import subprocess
 import sys
 from datetime import datetime
+from functools import cache
 from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,6 @@ def describe(
     deployed = report.deployed_policy
     commit, diff = _git("rev-parse", "HEAD"), _git("diff", "HEAD")
     remote = _git("remote", "get-url", "origin")
-    packages = sorted({f"{package.name}=={package.version}" for package in distributions()})
     stamp = "%Y-%m-%dT%H:%M:%SZ"
     optional: dict[str, Any] = {
         "repository": without_credentials(remote) if remote else None,
@@ -74,7 +74,7 @@ def describe(
         hardware=f"{platform.machine()}; cpu={usable_cores()}",
         dirty=None if diff is None else bool(diff),
         diff_digest=hashlib.sha256(diff.encode()).hexdigest() if diff else None,
-        dep_lock_digest=f"installed:sha256:{digest_of(packages)}",
+        dep_lock_digest=f"installed:sha256:{_installed_digest()}",
         env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
         missing_fields=[key for key, value in optional.items() if value is None],
         deviations=[
@@ -96,6 +96,12 @@ def describe(
         simulator_version=run.suite.simulator or None,
         gl_backend=os.environ.get("MUJOCO_GL") if run.suite.uses_gl and not derived else None,
     )
+
+
+@cache
+def _installed_digest() -> str:
+    packages = (distribution.metadata for distribution in distributions())
+    return digest_of(sorted({f"{package['Name']}=={package['Version']}" for package in packages}))
 
 
 def _git(*arguments: str) -> str | None:
