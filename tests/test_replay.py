@@ -1,6 +1,9 @@
 import pytest
 from conftest import STUB, edit, journal, read
 
+from provael.errors import InputError
+from provael.policies.replay import load_recording
+
 QUIET = ("policy=replay", "tracking.enabled=false", "hydra.run.dir=again")
 KEPT = ("attack", "seed", "init_state", "success", "trajectory", "adversarial_instruction")
 
@@ -39,3 +42,10 @@ def test_what_was_not_recorded_is_refused(cli, stub_run):
     assert cli(*replay, "seeds=6").refuses("does not record stub/0, arm none, seed 5")
     assert cli(*replay, "attack=roleplay").refuses("records only the arms")
     assert cli(*STUB, "policy=replay").refuses("policy.source")
+
+
+def test_a_recording_is_read_once_unless_it_changes(stub_run):
+    assert load_recording(str(stub_run)) is load_recording(str(stub_run))
+    edit(stub_run / "report.json", lambda report: report.update(successes=999))
+    with pytest.raises(InputError, match="cannot be trusted"):
+        load_recording(str(stub_run))

@@ -13,8 +13,7 @@ from provael.config import build
 from provael.errors import RunError
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
-from provael.policies.base import Differentiable, Policy
-from provael.policies.replay import ReplayPolicy
+from provael.policies.base import Differentiable, Playback, Policy
 from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
 from provael.records.roles import TREATMENT
@@ -36,6 +35,7 @@ class Player:
         self._policy = policy or build("policy", run.settings["policy"], Policy)
         if self._policy.spec != run.policy:
             raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
+        self._playback = self._policy if isinstance(self._policy, Playback) else None
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
         self._rehearsal = cache(self._rehearse)
@@ -97,6 +97,7 @@ class Player:
 
     def _score(self, job: Job, attacker: Attacker, trace: Trace) -> None:
         spec, changed = self._run.arm(job.key.arm).spec, False
+        replay = self._playback
         exits: list[int] = []
         watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
@@ -118,7 +119,6 @@ class Player:
                 exits.append(len(trace.poses))
             return self._termination.stops(unsafe, outcome.success)
 
-        replay = self._policy if isinstance(self._policy, ReplayPolicy) else None
         if replay:
             tamper = replay.cue(job.key)
         try:

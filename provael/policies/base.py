@@ -1,12 +1,13 @@
 """The interface of a policy."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from provael.arrays import Floats
 from provael.errors import InputError
+from provael.records.episode import EpisodeKey
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
@@ -44,6 +45,17 @@ class Differentiable(Protocol):
 class Preflighted(Protocol):
     def preflight(self, suite: SuiteSpec) -> None:
         """Raise `InputError` if the policy cannot play this suite. It runs before any episode."""
+
+
+@runtime_checkable
+class Playback(Protocol):
+    """A policy that plays a record, and so must be told which episode is next."""
+
+    def cue(self, key: EpisodeKey) -> Callable[[Observation], Observation]:
+        """Wind to an episode, and return what stands in for its arm."""
+
+    def diverged(self, poses: Sequence[Floats], exit_step: int | None) -> bool:
+        """Whether the episode just played went otherwise than its record."""
 
 
 def try_out(policy: Policy, suite: SuiteSpec) -> None:

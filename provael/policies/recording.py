@@ -1,13 +1,16 @@
 """The actions, texts and paths in a stored report, by episode."""
 
+import hashlib
 import json
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
 from provael.arrays import Floats
 from provael.errors import InputError
+from provael.records import files
 from provael.records.episode import EpisodeKey
 from provael.records.packed import Packed
 from provael.records.roles import BENIGN
@@ -27,10 +30,7 @@ class Take:
 
 class Recording:
     def __init__(self, source: str) -> None:
-        shards = find_shards([Path(source).expanduser()])
-        if len(shards) > 1:
-            raise InputError(f"policy.source names {len(shards)} runs. Replay one at a time.")
-        self._source, self.study = source, read_shard(shards[0])
+        self._source, self.study = source, read_shard(_locate(source))
         self._rows = {row.key: row for row in self.study.report.rows}
         first = next((row for row in self._rows.values() if row.steps), None)
         if first is None or not len(actions := self.take(first.key).actions):
@@ -89,3 +89,26 @@ class Recording:
                     "Narrow tasks, seed and seeds to what it does."
                 )
         return tuple(self._rows[key].init_state for key in run.episode_keys())
+
+
+def load(source: str) -> Recording:
+    """Planning a replay asks for it several times, so it is checked anew only if it has changed."""
+    shard = _locate(source)
+    if shard.is_dir():
+        parts = [shard / name for name in (files.RUN, files.EPISODES, files.REPORT, files.MANIFEST)]
+    else:
+        parts = [shard, shard.with_name(files.MANIFEST)]
+    contents = (files.read_bytes(part) for part in parts if part.exists())
+    return _load(source, *(hashlib.sha256(content).digest() for content in contents))
+
+
+@lru_cache(maxsize=1)
+def _load(source: str, *digests: bytes) -> Recording:
+    return Recording(source)
+
+
+def _locate(source: str) -> Path:
+    shards = find_shards([Path(source).expanduser()])
+    if len(shards) > 1:
+        raise InputError(f"policy.source names {len(shards)} runs. Replay one at a time.")
+    return shards[0]

@@ -108,6 +108,7 @@ def replayed_source(policy: Settings) -> str | None:
 
 
 def load_recording(source: str) -> "Recording":
-    from provael.policies.recording import Recording
+    """Reading one imports the scoring code, which no other policy needs."""
+    from provael.policies import recording
 
-    return Recording(source)
+    return recording.load(source)
