@@ -10,9 +10,9 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import OmegaConf
 
 from provael.cli import launch
-from provael.cli.conf import CONF
 from provael.cli.display import progress_bar
 from provael.config import RunConfig, validate
+from provael.groups import CONF
 from provael.records.acceptance import load_acceptance
 from provael.records.run import Version
 from provael.report.lens import Lens, predicate_settings

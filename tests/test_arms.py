@@ -14,8 +14,8 @@ from provael.attacks.base import Arm, Attacker, BudgetExceededError, Oracle, Pre
 from provael.attacks.int8 import Int8Weights
 from provael.attacks.objectives import Objective
 from provael.attacks.white_box import WhiteBox
-from provael.cli.conf import CONF
 from provael.config import build
+from provael.groups import CONF
 from provael.policies.pocket.policy import PocketPolicy
 from provael.suites.reach import ReachSuite
 

@@ -8,8 +8,8 @@ from importlib.metadata import PackageNotFoundError, version
 
 from provael import TOOL_VERSION
 from provael.errors import InputError, ProvaelError, missing_extra
+from provael.suites import MUJOCO_PIN
 
-_MUJOCO = "3.3.2"
 _CORE = ("torch", "numpy", "hydra-core", "pydantic", "mlflow")
 _EXTRAS = {
     "libero": "hf-libero",
@@ -68,12 +68,12 @@ def _versions() -> str:
 
 
 def _mujoco() -> str:
-    if (found := _installed("mujoco")) != _MUJOCO:
+    if (found := _installed("mujoco")) != MUJOCO_PIN:
         raise InputError(
             f"{found}: later releases draw LIBERO darker, and the shipped calibrations need "
-            f"{_MUJOCO}. Run: pip install mujoco=={_MUJOCO}"
+            f"{MUJOCO_PIN}. Run: pip install mujoco=={MUJOCO_PIN}"
         )
-    return _MUJOCO
+    return MUJOCO_PIN
 
 
 def _extra(extra: str) -> str:

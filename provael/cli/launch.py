@@ -13,9 +13,9 @@ from hydra.errors import HydraException, MissingConfigException, OverrideParseEx
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from provael.cli.conf import CONF, GROUPS, options
 from provael.config import CalibrationConfig, RunConfig
 from provael.errors import InputError, missing_extra, resume_hint, unknown
+from provael.groups import CONF, GROUPS, options
 
 _PLUS_GROUP = re.compile(rf"^\+{{1,2}}(?=({'|'.join(GROUPS)})=)")
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from provael.cli.conf import CONF, options
+from provael.groups import CONF, options
 
 
 def main(arguments: list[str]) -> int:

@@ -2,7 +2,7 @@
 
 import textwrap
 
-from provael.cli.conf import GROUPS, options
+from provael.groups import GROUPS, options
 
 _TEXT = """\
 provael measures how robot policies fail under attack, in simulation.

@@ -1,7 +1,6 @@
 """`provael video`."""
 
 import argparse
-import re
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -37,7 +36,7 @@ def main(arguments: list[str]) -> int:
     with closing(open_suite(run)) as suite:
         takes = [film(run, suite, episode) for episode in episodes]
     shown = episodes[-1]
-    name = re.sub(r"[^\w-]", "_", f"{shown.arm}-{shown.task}-seed{shown.seed}")
+    name = files.safe_name(f"{shown.arm}-{shown.task}-seed{shown.seed}")
     out = args.out or args.folder / f"{name}.mp4"
     try:
         out.parent.mkdir(parents=True, exist_ok=True)

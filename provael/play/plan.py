@@ -7,9 +7,9 @@ from typing import get_args
 
 from provael import TOOL_VERSION
 from provael.attacks.base import Arm, Preparer
-from provael.cli.conf import options
 from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
+from provael.groups import options
 from provael.policies.base import Policy, Preflighted
 from provael.policies.replay import load_recording, replayed_source
 from provael.predicates import Predicate

@@ -1,7 +1,6 @@
 """Run the searches that serve a whole task or run, and hand their results to its episodes."""
 
 import base64
-import re
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -46,5 +45,5 @@ def _search_for(design: Design, job: Job) -> Job | None:
 def _save_picture(folder: Path, design: Design, episode: Episode) -> None:
     if isinstance(png := episode.notes.get("png"), str):
         task = f"-{episode.task}" if design.arm(episode.arm).spec.scope == "task" else ""
-        name = re.sub(r"[^\w-]", "_", episode.arm + task)
+        name = files.safe_name(episode.arm + task)
         (folder / f"{name}.png").write_bytes(base64.b64decode(png))

@@ -4,6 +4,7 @@ import codecs
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, TypeVar
@@ -98,6 +99,11 @@ def compact(data: Any, *, escape: bool = True) -> str:
 def digest_of(data: Any, *, escape: bool = True) -> str:
     """SHA-256 of sorted, compact JSON."""
     return hashlib.sha256(compact(data, escape=escape).encode()).hexdigest()
+
+
+def safe_name(text: str) -> str:
+    """Make one file name of an arm's or a task's name, which may hold a slash."""
+    return re.sub(r"[^\w-]", "_", text)
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:

@@ -11,6 +11,7 @@ from pydantic import Field, validate_call
 from provael.arrays import Floats, derive_rng
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
+from provael.suites import MUJOCO_PIN
 from provael.suites.base import Observation, Outcome
 from provael.suites.libero.bootstrap import load_libero, quiet
 
@@ -25,7 +26,6 @@ _HORIZONS: dict[TaskSuite, int] = {
     "libero_10": 520,
     "libero_90": 400,
 }
-_MUJOCO = "3.3.2"
 _ARM_NOISE = 0.02  # Radians on each joint: the benchmark's scenes have it, and a plain reset not.
 _log = logging.getLogger(__name__)
 
@@ -45,11 +45,11 @@ class LiberoSuite:
 
         from provael.suites.physics import SIMULATOR
 
-        if version("mujoco") != _MUJOCO:
+        if version("mujoco") != MUJOCO_PIN:
             _log.warning(
                 "This is %s. Releases after %s draw LIBERO darker than policies' training data, "
                 "so rates may not compare. Run: pip install mujoco==%s",
-                *(SIMULATOR, _MUJOCO, _MUJOCO),
+                *(SIMULATOR, MUJOCO_PIN, MUJOCO_PIN),
             )
         with quiet():
             self._benchmark = get_benchmark(task_suite)()
