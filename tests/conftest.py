@@ -16,6 +16,7 @@ V2 = ("suite=stub", "query_budget=60", "workers=1", "tracking.enabled=false")
 STUB = (*V2, "protocol=v1_pinned")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ.setdefault("LP_NUM_THREADS", "0")  # Or a video would leave threads on for later tests.
 for name in ("MLFLOW_TRACKING_URI", "PROVAEL_REQUIRE_CALIBRATED"):
     os.environ.pop(name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)

@@ -30,11 +30,13 @@ _log = logging.getLogger(__name__)
 
 
 @contextlib.contextmanager
-def progress_bar() -> Iterator[Callable[[int, int], None]]:
+def progress_bar(unit: str = "episodes") -> Iterator[Callable[[int, int], None]]:
     """Yield a function of (finished, total) that draws a bar on stderr, or logs each tenth."""
     console = Console(stderr=True)
     columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    bar = Progress("Episodes", *columns, console=console, speed_estimate_period=600, transient=True)
+    bar = Progress(
+        unit.title(), *columns, console=console, speed_estimate_period=600, transient=True
+    )
     logged: set[int] = set()
 
     def update(finished: int, total: int) -> None:
@@ -45,7 +47,7 @@ def progress_bar() -> Iterator[Callable[[int, int], None]]:
             bar.update(bar.task_ids[0], completed=finished)
         elif (tenth := 10 * finished // total) not in logged:
             logged.add(tenth)
-            console.print(f"{finished}/{total} episodes")
+            console.print(f"{finished}/{total} {unit}")
 
     try:
         yield update

@@ -1,11 +1,14 @@
 """`provael video`."""
 
 import argparse
+import os
 import sys
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 
 from provael.errors import InputError
+from provael.machine import usable_cores
 
 
 def main(arguments: list[str]) -> int:
@@ -24,20 +27,24 @@ def main(arguments: list[str]) -> int:
     if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"--out {args.out} must end in .mp4 or .gif.")
 
+    from provael.cli.display import progress_bar
     from provael.records import files
     from provael.records.run import RunRecord
-    from provael.video.casting import cast
+    from provael.video.casting import cast, find_run
     from provael.video.editing import write_video
     from provael.video.footage import film, open_suite
 
     sys.path += [args.config_dir] if args.config_dir else []
-    run = files.load(RunRecord, args.folder / files.RUN)
-    episodes = cast(run, args.folder, args.arm, args.task, args.seed)
-    with closing(open_suite(run)) as suite:
-        takes = [film(run, suite, episode) for episode in episodes]
+    os.environ.setdefault("LP_NUM_THREADS", str(usable_cores()))  # No workers need the cores.
+    folder = find_run(args.folder)
+    run = files.load(RunRecord, folder / files.RUN)
+    episodes = cast(run, folder, args.arm, args.task, args.seed)
+    filmed, steps = count(1), sum(episode.actions.shape[0] for episode in episodes)
+    with closing(open_suite(run)) as suite, progress_bar("steps") as progress:
+        takes = [film(run, suite, e, lambda: progress(next(filmed), steps)) for e in episodes]
     shown = episodes[-1]
     name = files.safe_name(f"{shown.arm}-{shown.task}-seed{shown.seed}")
-    out = args.out or args.folder / f"{name}.mp4"
+    out = args.out or folder / f"{name}.mp4"
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         write_video(takes, out)

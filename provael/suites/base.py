@@ -78,7 +78,7 @@ class Stage(Protocol):
 
 @runtime_checkable
 class Filmed(Protocol):
-    """A suite with a view for videos that is not one of the policy's cameras."""
+    """A suite with its own view for videos. Otherwise they show its first camera."""
 
     def view(self, size: int) -> Image: ...
 

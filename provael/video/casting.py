@@ -1,5 +1,6 @@
 """Choose the episode to film, and its benign twin."""
 
+import logging
 from pathlib import Path
 
 from provael.config import select_tasks
@@ -9,6 +10,19 @@ from provael.records.episode import Episode
 from provael.records.journal import read_journal
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.run import RunRecord
+from provael.report.sources import find_shards
+
+_log = logging.getLogger(__name__)
+
+
+def find_run(path: Path) -> Path:
+    """Return the folder of the one run that `path` names."""
+    first, *others = find_shards([path])
+    if others:
+        raise InputError(f"{path} holds {1 + len(others)} runs. Name one, such as {first}.")
+    if not first.is_dir():
+        raise InputError(f"A video needs a run's folder, and {first} has no {files.RUN} beside it.")
+    return first
 
 
 def cast(
@@ -39,4 +53,8 @@ def cast(
 
     chosen = max(fitting, key=interest)
     twin = played.get(chosen.key._replace(arm=BENIGN))
-    return [twin, chosen] if twin and twin is not chosen else [chosen]
+    if twin is None or twin is chosen:
+        return [chosen]
+    if twin.init_state != chosen.init_state:
+        _log.warning("The run's scenes are unpinned, so the two sides start from different ones.")
+    return [twin, chosen]

@@ -1,6 +1,7 @@
 """Play a recorded episode again, and film it."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,7 +33,9 @@ def open_suite(run: RunRecord) -> Suite:
     return build("suite", settings | {k: v for k, v in wanted.items() if k in settings}, Suite)
 
 
-def film(run: RunRecord, suite: Suite, episode: Episode) -> Footage:
+def film(
+    run: RunRecord, suite: Suite, episode: Episode, stepped: Callable[[], None] = lambda: None
+) -> Footage:
     assert episode.init_state is not None
     suite.reset(run.task_index(episode.task), episode.init_state, episode.seed)
     if "decoy" in episode.notes and isinstance(suite, Stage):
@@ -43,6 +46,7 @@ def film(run: RunRecord, suite: Suite, episode: Episode) -> Footage:
         strayed = strayed or _apart(outcome.pose, pose)
         frames.append(_view(suite))
         unsafe.append(run.rules[episode.task].fires(pose, outcome.held))
+        stepped()
     if strayed:
         _log.warning(
             "Played again, %s left its recorded path. The captions follow the record, and the "

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import numpy as np
 from pydantic import Field, validate_call
 
-from provael.arrays import Floats, derive_rng
+from provael.arrays import Floats, Image, derive_rng
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites import MUJOCO_PIN
@@ -96,6 +96,10 @@ class LiberoSuite:
         world = self._playing()
         success = world.step(np.asarray(action))
         return Outcome(world.state[:3], success, world.contacts.hazard(), world.contacts.held())
+
+    def view(self, size: int) -> Image:
+        """The main camera alone, at the suite's own size: the wrist's would double the time."""
+        return self._playing().render("main")
 
     def points(self, camera: str) -> Floats:
         return self._playing().points(camera)
