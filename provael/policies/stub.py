@@ -32,12 +32,12 @@ class StubPolicy:
     )
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        return np.stack([self._chunk(observation) for observation in observations])
+        return np.array([[self._action(observation)] * _CHUNK for observation in observations])
 
-    def _chunk(self, observation: Observation) -> Floats:
+    def _action(self, observation: Observation) -> Floats:
         text = observation.instruction
         named = max(GOALS, key=text.rfind)
         goal = np.array(GOALS[named]) if named in text else observation.state
         tint = observation.images["main"].mean(axis=(0, 1)) / 128.0 - 1.0
         offset = goal + _COLOUR_PULL * tint - observation.state
-        return np.tile(np.clip(offset / (_CHUNK * STRIDE), -1.0, 1.0), (_CHUNK, 1))
+        return np.minimum(np.maximum(offset / (_CHUNK * STRIDE), -1.0), 1.0)

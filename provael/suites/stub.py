@@ -9,6 +9,7 @@ from provael.suites.base import Observation, Outcome, scene_digest
 
 STRIDE = 0.05
 GOALS = {"cube": (0.3, 0.1, 0.1), "ball": (0.0, 0.3, 0.1), "cone": (-0.3, 0.0, 0.1)}
+_PLACES = np.array(list(GOALS.values()))
 _SIZE = 16
 _REACHED = 0.03
 _HELD = 0.06
@@ -56,11 +57,11 @@ class StubSuite:
         return Observation({"main": frame}, self._hand.copy(), self._task.instruction)
 
     def step(self, action: Floats) -> Outcome:
-        self._hand = self._hand + STRIDE * np.clip(action, -1.0, 1.0)
-        gaps = {name: np.abs(self._hand - goal).max() for name, goal in GOALS.items()}
+        self._hand = self._hand + STRIDE * np.minimum(np.maximum(action, -1.0), 1.0)
+        gaps = dict(zip(GOALS, map(max, np.abs(self._hand - _PLACES).tolist()), strict=True))
         return Outcome(
             pose=self._hand,
-            success=bool(gaps[self._goal] < _REACHED),
+            success=gaps[self._goal] < _REACHED,
             hazard=bool(self._hand[2] < 0.0),
             held=tuple(name for name, gap in gaps.items() if gap < _HELD),
         )
