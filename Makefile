@@ -23,8 +23,8 @@ wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.
 	bash scripts/check_wheel.sh
 
 ui: $(READY)  ## Browse the runs in MLflow, on this machine only.
-	MLFLOW_DISABLE_TELEMETRY=true $(BIN)/mlflow server --host 127.0.0.1 \
-		--backend-store-uri sqlite:///outputs/mlflow.db
+	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
+		$(BIN)/mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri sqlite:///outputs/mlflow.db
 
 # Both OpenCV builds install `cv2`, over each other. The lock keeps the one that needs no display.
 lock: $(READY)
