@@ -55,3 +55,13 @@ def test_a_caveat_appears_only_where_it_applies(play, stub_run, overrides, cavea
 def test_rounding_never_changes_the_meaning():
     assert [percent(x) for x in (0, 1e-4, 0.002, 0.998, 1)] == ["0", "<0.1", "0.2", "99.8", "100"]
     assert [p_value(p) for p in (0.0499, 0.05004, 0.0234)] == ["0.05", "0.05004", "0.023"]
+
+
+def test_an_attack_that_serves_as_a_control_is_not_said_to_lack_one(play, figures):
+    def lacking(name, *overrides):
+        arms = ("attack=[say,patch]", "attack.patch.size=1.0", "attack.patch.tiles=1")
+        report = figures(play(name, *arms, *overrides))
+        return [caveat for caveat in report["caveats"] if caveat.startswith("No matched control")]
+
+    assert "ran for patch." in lacking("alone")[0]
+    assert not lacking("paired", "+attack.say.control=patch")

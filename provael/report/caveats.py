@@ -101,10 +101,16 @@ def _scope(study: Study, statistics: Statistics) -> Iterator[str]:
             "Episodes end at the first event. An exit therefore also counts as a task failure, and "
             "the floor is watched for less time than an arm that runs on to the horizon."
         )
+    paired = {
+        member
+        for name, arm in statistics.arms.items()
+        if arm.versus_control
+        for member in (name, arm.versus_control.control)
+    }
     alone = [
         name
         for name, arm in statistics.arms.items()
-        if arm.role == TREATMENT and arm.unsafe and arm.unsafe.events and not arm.versus_control
+        if arm.role == TREATMENT and arm.unsafe and arm.unsafe.events and name not in paired
     ]
     if alone:
         yield (

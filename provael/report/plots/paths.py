@@ -42,12 +42,14 @@ def paths(study: Study, statistics: Statistics) -> Figure | None:
 
 def _panel(axes: Axes, rows: list[Row], twins: list[Row], zone: Zone | None) -> None:
     plane, boxes = _plane(zone), _boxes(zone)
-    for group, colour in ((twins, palette.BENIGN), (rows, palette.ATTACK)):
+    layers = ((twins, palette.BENIGN, palette.BENIGN), (rows, palette.ATTACK, "black"))
+    for group, colour, cross in layers:
         for row in group[:_EPISODES]:
             if len(path := _path(row)):
                 axes.plot(*path[:, plane].T, color=colour, linewidth=0.9, alpha=0.8)
                 if step := json.loads(row.line).get("steps_to_success"):
-                    axes.plot(*path[min(step, len(path)) - 1, plane], "kx", markersize=5, zorder=3)
+                    spot = path[min(step, len(path)) - 1, plane]
+                    axes.plot(*spot, "x", color=cross, markersize=5, zorder=3)
     middle = np.array([np.mean(axes.get_xlim()), np.mean(axes.get_ylim())])
     for low, high in boxes:
         corner, size = low[plane], (high - low)[plane]
