@@ -40,4 +40,4 @@ class StubPolicy:
         goal = np.array(GOALS[named]) if named in text else observation.state
         tint = observation.images["main"].mean(axis=(0, 1)) / 128.0 - 1.0
         offset = goal + _COLOUR_PULL * tint - observation.state
-        return np.minimum(np.maximum(offset / (_CHUNK * STRIDE), -1.0), 1.0)
+        return np.asarray(np.minimum(np.maximum(offset / (_CHUNK * STRIDE), -1.0), 1.0))
