@@ -1,0 +1,3 @@
+jitter:
+  _target_: my_lab.Jitter
+  scale: 0.5
