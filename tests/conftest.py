@@ -117,3 +117,8 @@ def edit(path, change, target=None):
     change(data)
     (target or path).write_text(json.dumps(data))
     return target or path
+
+
+def snapshot(folder):
+    """Every file and folder under `folder`, with its content, to show that nothing changed."""
+    return {path: path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
