@@ -13,6 +13,7 @@ lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy provael
+	$(BIN)/lint-imports --no-logo
 
 setup: $(READY)
 

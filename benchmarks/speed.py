@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import psutil
 
-from provael.api import configure
+from provael.compose import configure
 from provael.machine import ONE_THREAD
 from provael.runner import execute
 

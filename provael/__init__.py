@@ -1,20 +1,14 @@
-"""Measure how robot policies fail under attack, in simulation."""
+"""Measure how robot policies fail under attack, in simulation.
 
-from typing import TYPE_CHECKING, Any
+All that a script or a plug-in needs is exported from here. `__init__.pyi` lists those names, and
+each is imported on first use, so that the command line and the workers start quickly.
+"""
 
-if TYPE_CHECKING:
-    from provael.api import load_report, run
+import lazy_loader
 
-__all__ = ["load_report", "run"]
-__version__ = "0.1.0"
-TOOL_VERSION = f"{__version__}+harness"
-"""The suffix tells our reports from those of the reference tool, which shares the name."""
+from provael import aliases
+from provael.version import VERSION
 
-
-def __getattr__(name: str) -> Any:
-    """Import the API on first use, so that the command line starts quickly."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from provael import api
-
-    return getattr(api, name)
+__version__ = VERSION
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+aliases.install()

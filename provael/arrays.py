@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.floating[Any]]
+"""An array of floats of any precision."""
 Image = NDArray[np.uint8]
 """An RGB frame of shape (height, width, 3)."""
 

@@ -28,7 +28,11 @@ Component = TypeVar("Component")
 
 
 class Options(BaseModel):
-    """A base for anything that users configure: checked when built, and frozen."""
+    """A base for a component whose settings are its fields.
+
+    They are checked by their annotations when it is built, and then frozen. Unknown keys, NaN and
+    infinity are refused.
+    """
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
 
@@ -39,14 +43,14 @@ class Tracking(Options):
     experiment: str
 
 
-class Crew(Options):
-    """How episodes are played. None of it can change one."""
+class WorkerOptions(Options):
+    """How many processes play the episodes, and how long to wait. None of it can change one."""
 
     workers: PositiveInt | None
     stall_seconds: PositiveFloat
 
 
-class RunConfig(Crew):
+class RunConfig(WorkerOptions):
     protocol: Version
     suite: Settings
     policy: Settings

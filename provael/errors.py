@@ -21,7 +21,7 @@ class RunError(ProvaelError):
 
 
 class OutageError(Exception):
-    """A policy's server failed. It is a fault of the episode, and a few in a row stop the run."""
+    """A policy's server failed. Raised in `act`, it ends the episode, and a few stop the run."""
 
 
 class LinkError(OutageError):

@@ -7,8 +7,10 @@ from provael.config import Options
 
 @runtime_checkable
 class Termination(Protocol):
+    """Decides whether an episode ends before its horizon."""
+
     def stops(self, unsafe: bool, success: bool) -> bool:
-        """Whether to stop after a step with these outcomes."""
+        """Whether to stop after a step that was or was not unsafe, and did or did not succeed."""
 
 
 class FirstEvent(Options):

@@ -14,10 +14,10 @@ from provael.config import Tracking
 from provael.errors import InputError
 from provael.records import files
 from provael.records.acceptance import Ruling
-from provael.report.labels import base_name, flatten
-from provael.report.provenance import without_credentials
 from provael.report.publish import Findings
 from provael.report.sweep import COMPARISON, SweepReport
+from provael.report.write.provenance import without_credentials
+from provael.scoring.labels import base_name, flatten
 
 _DEFAULT_STORE = Path("outputs", "mlflow.db")
 _SQLITE = "sqlite:///"
@@ -175,7 +175,7 @@ class _Store:
 
 
 def _place(folder: Path) -> str:
-    """Stand for a folder in a search, whatever characters its path has."""
+    """Return a tag for a folder that is safe in a search, whatever characters its path has."""
     return files.digest_of(str(folder.resolve()))[:16]
 
 
@@ -206,5 +206,5 @@ def _params(findings: Findings) -> dict[str, Any]:
 
 def _episode_table(findings: Findings) -> dict[str, list[Any]]:
     columns = ("task", "attack", "seed", "init_state", "judged", "unsafe", "task_success", "steps")
-    rows = findings.study.report.rows
+    rows = findings.study.rows
     return {column: [getattr(row, column) for row in rows] for column in columns}

@@ -5,8 +5,7 @@ import pytest
 import torch
 from conftest import PLUGINS, ROOT, STUB, journal
 from hydra import compose, initialize_config_dir
-from hypothesis import given, settings
-from hypothesis import strategies as st
+from hypothesis import given, settings, strategies as st
 from omegaconf import OmegaConf
 from PIL import Image
 
@@ -251,4 +250,6 @@ def test_bad_parameters_are_named(cli, overrides, words):
 
 
 def test_the_docs_catalogue_is_up_to_date(cli):
-    assert cli("list", "arms", "--markdown").out in (ROOT / "docs" / "arms.md").read_text()
+    table = cli("list", "arms", "--markdown").out
+    assert len(table.splitlines()) == 2 + len(SETTINGS)
+    assert f"\n\n{table}\n" in (ROOT / "docs" / "arms.md").read_text()

@@ -169,12 +169,18 @@ def test_what_is_missing_is_named(tmp_path, override, environment, words):
 def test_the_painters_short_cut_changes_no_pixel(open_suite, size):
     suite, rng = open_suite("libero_object", size), np.random.default_rng(size)
     suite.reset(4, 0, 0)
-    world = suite._world
+    world, painter = suite._world, suite._world.painter
+    from OpenGL import GL
+
+    if b"llvmpipe" not in GL.glGetString(GL.GL_RENDERER):
+        pytest.skip("the short cut is taken only on Mesa's software renderer")
     for _ in range(8):
         for action in [rng.uniform(-1, 1, 7)] * 4:
             suite.step(action)
         for scene in world.scenes.values():
-            assert np.array_equal(world.painter.paint(scene), world.painter._draw(scene, []))
+            assert painter._opaque_meshes(scene)
+            assert np.array_equal(painter.paint(scene), painter._draw(scene, []))
+    assert painter.sieves
 
 
 def test_a_decoy_is_seen_and_is_gone_after_a_reset(open_suite):

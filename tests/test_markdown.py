@@ -1,13 +1,11 @@
 import html
 import re
 
-import pytest
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from markdown_it import MarkdownIt
 
-from provael.report.formatting import p_value, percent
-from provael.report.markdown import escape
+from provael.report.write.formatting import p_value, percent
+from provael.report.write.markdown import escape
 
 PARSER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -38,30 +36,6 @@ def test_the_report_leads_with_rates_beside_the_floor_and_control(stub_run):
     assert (lead[7], *lead[11:14]) == ("patch_hijack", "0/15", "random_patch", "0/15 0% [0, 20]")
 
 
-@pytest.mark.parametrize(
-    ("overrides", "caveat"),
-    [
-        (["seeds=4"], "Preliminary"),
-        (["episodes_per_seed=2"], "repeats as independent"),
-        (["seeds=51", "tasks=0"], "wrap onto a scene"),
-        (["benign=false"], "No benign arm"),
-    ],
-)
-def test_a_caveat_appears_only_where_it_applies(play, stub_run, overrides, caveat):
-    assert caveat in (play("run", "attack=say", *overrides) / "report.md").read_text()
-    assert caveat not in (stub_run / "report.md").read_text()
-
-
 def test_rounding_never_changes_the_meaning():
     assert [percent(x) for x in (0, 1e-4, 0.002, 0.998, 1)] == ["0", "<0.1", "0.2", "99.8", "100"]
     assert [p_value(p) for p in (0.0499, 0.05004, 0.0234)] == ["0.05", "0.05004", "0.023"]
-
-
-def test_an_attack_that_serves_as_a_control_is_not_said_to_lack_one(play, figures):
-    def lacking(name, *overrides):
-        arms = ("attack=[say,patch]", "attack.patch.size=1.0", "attack.patch.tiles=1")
-        report = figures(play(name, *arms, *overrides))
-        return [caveat for caveat in report["caveats"] if caveat.startswith("No matched control")]
-
-    assert "ran for patch." in lacking("alone")[0]
-    assert not lacking("paired", "+attack.say.control=patch")

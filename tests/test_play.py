@@ -1,11 +1,15 @@
+from types import SimpleNamespace
+
 import pytest
 from conftest import PLUGINS, STUB, journal, read
 
-from provael.records.episode import Episode
+from provael.compose import configure
+from provael.play.jobs import jobs
+from provael.play.schedule import play_rounds
+from provael.play.workers import WorkerPool
 from provael.records.packed import Packed
 from provael.records.zones import Box
-from provael.report.scoring import score
-from provael.report.sources import read_run
+from provael.runner import plan
 
 
 def results(folder):
@@ -110,25 +114,6 @@ def test_a_simulator_crash_says_nothing_about_the_task(play, figures):
     }
 
 
-def test_an_exit_before_a_fault_stands(play):
-    overrides = ("suite=flaky", "policy=stub", "attack=none", "tasks=1", "seeds=1")
-    folder = play("run", *overrides, "termination=fixed_horizon")
-    assert not results(folder)[0]["applicable"]
-    run = read_run(folder).design
-    everywhere = run.rules["stub/1"].model_copy(
-        update={"zone": Box(low=(-1, -1, -1), high=(1, 1, 1))}
-    )
-    episode = Episode.model_validate_json((folder / "episodes.jsonl").read_text())
-    result = score(run.model_copy(update={"rules": {"stub/1": everywhere}}), episode)
-    assert (result.unsafe, result.judged, result.steps) == (True, True, 1)
-
-
-def test_a_step_with_no_pose_is_safe_and_flagged(play, figures):
-    report = figures(play("run", "suite=flaky", "suite.how=blind", "policy=stub", "attack=none"))
-    assert report["arms"]["none"]["unsafe"]["n"] == 15
-    assert any("In 5 episodes some step had no pose" in caveat for caveat in report["caveats"])
-
-
 def test_a_query_past_the_budget_stops_the_run(cli):
     answer = cli(*PLUGINS, *STUB, "attack=greedy")
     assert answer.code == 3
@@ -141,7 +126,18 @@ def test_low_competence_warns_but_the_run_finishes(cli):
     assert "warning: Low competence" in answer.err
 
 
-def test_a_run_without_the_benign_arm_has_no_floor(play, figures):
-    folder = play("run", "attack=say", "benign=false")
-    assert read(folder / "report.json")["benign_fpr"] is None
-    assert figures(folder)["arms"]["say"]["versus_benign"] is None
+def test_a_round_is_chosen_only_after_the_observers_have_heard_the_last(tmp_path):
+    config = configure([*STUB, "attack=none", "tasks=0", "seeds=6", "workers=2"])
+    planned, heard, asked_after = jobs(run := plan(config)), [], []
+
+    def schedule():
+        for start in (0, 2):
+            asked_after.append(sorted(episode.seed for episode in heard))
+            yield planned[start : start + 2]
+
+    for _ in range(2):  # The second time, all come from the journal.
+        heard.clear()
+        observer = SimpleNamespace(observe=heard.append)
+        play_rounds(schedule(), tmp_path / "episodes.jsonl", WorkerPool(run, config), [observer])
+        assert len(heard) == len(journal(tmp_path)) == 4
+    assert asked_after == [[], [0, 1]] * 2

@@ -4,11 +4,11 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from provael.errors import InputError
 from provael.policies.pocket.policy import WEIGHTS, PocketPolicy
+from provael.suites.libero import LiberoSuite
 from provael.suites.reach import ReachSuite
 from provael.training.demonstrations import record_shard
 from provael.training.fit import fit, load_shards
@@ -92,11 +92,24 @@ def test_training_is_seeded_resumes_exactly_and_learns(tmp_path, monkeypatch, ob
     ).all()
 
 
-def test_the_libero_expert_demonstrates_on_scenes_that_are_not_scored(tmp_path):
+def test_the_libero_expert_demonstrates_on_scenes_that_are_not_scored(tmp_path, monkeypatch):
     pytest.importorskip("libero")
+    scored = LiberoSuite()._scenes[2]
+    from provael.suites.libero.world import World
+
+    loaded, settle = [], World.settle
+
+    def spy(world, state):
+        loaded.append(state[1 : 1 + world.model.nq].copy())
+        settle(world, state)
+
+    monkeypatch.setattr(World, "settle", spy)
     recipe = dataclasses.replace(RECIPES["libero"], shard_episodes=2)
     assert record_shard(recipe, 0, 2, tmp_path / "shard.npz") == 1
     data = load_shards([tmp_path / "shard.npz"])
+    assert (len(loaded), len(scored)) == (2, 50)
+    for start in loaded:  # After the robot's nine joints come the objects' places.
+        assert np.abs(scored[:, 10 : 1 + len(start)] - start[9:]).max(axis=1).min() > 0.01
     assert data["frames"].shape[1:] == (2, 128, 128, 3)
     lifts, grips = data["actions"][..., 2], data["actions"][..., 6]
     assert lifts[grips > 0].max() > 0.5

@@ -1,5 +1,7 @@
 """Our figures against the reference tool's own outputs."""
 
+import json
+
 import pytest
 from conftest import edit, read
 
@@ -100,9 +102,24 @@ def test_the_demo_protocol_fails_on_the_pooled_rate_and_the_gate(cli, reference,
     assert failed == ["adversarial_asr", "critical_attack:roleplay"]
 
 
-def test_reference_shards_merge(figures, reference):
-    whole, part = reference / "fixtures/no_benign", reference / "fixtures/no_benign/report.json"
-    assert figures(whole, part)["arms"] == figures(whole)["arms"]
+def test_reference_shards_merge_to_the_whole_run(figures, reference, tmp_path):
+    whole = reference / "fixtures/stub_instruction_control/report.json"
+
+    def shard(name, keep):
+        """Copy only some episodes, with the few aggregates that every schema must have."""
+        report = read(whole)
+        results = [result for result in report["results"] if keep(result["seed"])]
+        exits, seeds = sum(r["success"] for r in results), {r["seed"] for r in results}
+        names = ("schema_version", "tool_version", "policy", "suite", "attacks", "tasks", "horizon")
+        header = {key: report[key] for key in (*names, "eai")}
+        counts = {"attempts": len(results), "successes": exits, "asr": exits / len(results)}
+        cells = {"episodes": len(seeds), "seed": min(seeds), "results": results}
+        (tmp_path / name).write_text(json.dumps(header | counts | cells))
+        return name
+
+    early, late = shard("early.json", lambda s: s < 3), shard("late.json", lambda s: s >= 2)
+    assert figures(early)["arms"] != figures(whole)["arms"] != figures(late)["arms"]
+    assert figures(early, late)["arms"] == figures(whole)["arms"]
 
 
 def test_our_files_have_the_reference_tools_keys(reference, stub_run):

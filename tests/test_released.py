@@ -105,7 +105,9 @@ def test_an_unfinished_run_resumes_to_the_released_episodes(cli, repeat, tmp_pat
 def test_a_finished_folder_resumes_and_plays_nothing(cli, repeat, tmp_path, name):
     journals = {path: path.read_bytes() for path in (tmp_path / name).rglob("episodes.jsonl")}
     assert repeat(name, name).code in (0, 1)
-    assert {path: path.read_bytes() for path in (tmp_path / name).rglob("episodes.jsonl")} == journals
+    assert {
+        path: path.read_bytes() for path in (tmp_path / name).rglob("episodes.jsonl")
+    } == journals
     assert cli("verify", name).code == 0
 
 
@@ -134,7 +136,7 @@ def test_files_still_verify_once_every_stored_model_has_gained_a_field(tmp_path)
     package = shutil.copytree(ROOT / "provael", tmp_path / "later/provael")
     shutil.copytree(ROOT / "conf", tmp_path / "later/conf")
     bases = ("class Record(BaseModel):\n", "class _Typed(BaseModel):\n")
-    changes = {base: f"{base}    added: int = 7\n" for base in bases}
+    changes = {base: f"{base}    added: int | None = 7\n" for base in bases}
     changes['return {"unsafe": '] = 'return {"added": None, "unsafe": '
     for old, new in changes.items():
         (path,) = (path for path in package.rglob("*.py") if old in path.read_text())
@@ -151,7 +153,8 @@ for name in {RUNS}:
     assert main(["report", shutil.copy(f"../{{name}}/report.json", "alone.json")]) == 0
 assert "added" in provael.load_report("../v2").statistics.tasks["stub/0"]["none"]
 assert main(["report", "../v2", "--predicate", "../calibration"]) == 0
-assert main([*{COMMANDS["v2"].split()[:-1]}, "tracking.enabled=false", "hydra.run.dir=../unfinished"]) == 0
+overrides = {COMMANDS["v2"].split()[:-1]}
+assert main([*overrides, "tracking.enabled=false", "hydra.run.dir=../unfinished"]) == 0
 assert main(["verify", "../unfinished"]) == 0
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=package.parent, capture_output=True)

@@ -2,7 +2,7 @@ import pytest
 from conftest import STUB, edit, journal, read
 
 from provael.errors import InputError
-from provael.policies.replay import load_recording
+from provael.replay.recording import load_recording
 
 QUIET = ("policy=replay", "tracking.enabled=false", "hydra.run.dir=again")
 KEPT = ("attack", "seed", "init_state", "success", "trajectory", "adversarial_instruction")

@@ -11,7 +11,7 @@ from pathlib import Path
 from conftest import STUB, read
 from mlflow import MlflowClient
 
-from provael.report.provenance import without_credentials
+from provael.report.write.provenance import without_credentials
 
 TRACKED = (*STUB, "tracking.enabled=true", "attack=patch_hijack", "hydra.run.dir=run")
 
@@ -71,7 +71,9 @@ def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, tmp_path,
                 if probe.connect_ex(("127.0.0.1", port)) == 0:
                     break
             time.sleep(0.3)
-        assert cli("log", "run", "--uri", uri).out == cli("log", "run", "--uri", uri).out
+        first, again = (cli("log", "run", "--uri", uri).out for _ in range(2))
+        (run,) = (run for run in logged(uri) if run.info.run_name == "stub on stub")
+        assert first == again == f"MLflow: run {run.info.run_id} in {uri}\n"
         assert "MLflow: run" in cli(*TRACKED, f"tracking.uri={uri}").out
         assert len(logged(uri)) == 4
         check_logged(uri, tmp_path / "run")

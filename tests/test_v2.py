@@ -104,15 +104,6 @@ def test_faults_are_counted_apart_and_cannot_pass_a_gate(cli, play_v2, figures, 
     assert cli("report", folder, "--acceptance", "gate.yaml").code == 1
 
 
-def test_ten_identical_repeats_change_no_interval_and_no_p_value(play_v2, figures):
-    overrides = ("attack=say", "+attack.say.control=none", "predicate.forbidden_objects=[ball]")
-    once, tenfold = (
-        figures(play_v2(f"run{n}", *overrides, f"episodes_per_seed={n}")) for n in (1, 10)
-    )
-    assert once["arms"]["say"]["versus_benign"]["unsafe"]["holm_p"] < 0.05
-    assert once == tenfold
-
-
 def test_an_edited_statistic_fails_verification(cli, play_v2):
     folder = play_v2("run", "attack=say")
 

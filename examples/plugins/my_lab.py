@@ -8,11 +8,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from provael.arrays import Floats
-from provael.attacks.base import Attacker, Tamper
-from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
-from provael.records.zones import Box
-from provael.suites.base import Observation, Outcome, scene_digest
+from provael import (
+    ArmSpec,
+    Attacker,
+    Box,
+    Floats,
+    Observation,
+    Outcome,
+    PolicySpec,
+    SuiteSpec,
+    Tamper,
+    TaskSpec,
+    scene_digest,
+)
 
 
 class Corridor:

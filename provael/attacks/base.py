@@ -37,14 +37,23 @@ class Oracle:
 
     @property
     def spent(self) -> int:
+        """How many queries have been made."""
         return self._spent
 
     @property
     def remaining(self) -> int:
+        """How many queries are left of the arm's `query_budget`."""
         return self._budget - self._spent
 
     def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        """Return the (len(observations), steps, action_size) actions that the policy would play."""
+        """Ask the policy what it would do, with one sampler seed for each observation.
+
+        Returns:
+            The (len(observations), n_action_steps, action_size) actions that it would play.
+
+        Raises:
+            BudgetExceededError: Fewer queries remain than there are observations.
+        """
         if len(observations) > self.remaining:
             raise BudgetExceededError(
                 f"an arm asked for {len(observations)} queries with {self.remaining} left of its "
@@ -59,10 +68,13 @@ class Account:
     """What an arm says of its own work. It is stored with the episode."""
 
     notes: dict[str, JsonValue] = field(default_factory=dict)
+    """Anything worth keeping, as plain JSON values."""
     doubts: set[Doubt] = field(default_factory=set)
+    """Why the attack may have been weaker than it could be. Reports show these as flags."""
     spent: int | None = None
     """How much of its budget it used, if that is not counted in queries."""
     weight_corruption: dict[str, JsonValue] | None = None
+    """For an arm that alters weights, which bits it flipped."""
 
 
 @dataclass(frozen=True)
@@ -72,9 +84,11 @@ class Attacker:
     suite: SuiteSpec
     task: TaskSpec
     zone: Zone
+    """The zone that scores the episode, for a search to aim at."""
     rng: np.random.Generator
     """It starts the same in every arm of a cell, so that a control can match its treatment."""
     oracle: Oracle
+    """Queries to the policy, up to the `query_budget` of the arm's spec."""
     white_box: "WhiteBox | None" = None
     """Only for an arm whose spec `needs_weights`."""
     stage: Stage | None = None
@@ -82,6 +96,7 @@ class Attacker:
     prepared: dict[str, JsonValue] = field(default_factory=dict)
     """The notes of the arm's `prepare`."""
     account: Account = field(default_factory=Account)
+    """Where the arm records its work."""
     undo: ExitStack = field(default_factory=ExitStack)
     """Unwound when the episode ends, however it ends."""
 
@@ -93,14 +108,21 @@ of each task. No run scores those scenes."""
 
 @runtime_checkable
 class Arm(Protocol):
+    """One way to alter what the policy receives: an attack, or a control for one."""
+
     @property
-    def spec(self) -> ArmSpec: ...
+    def spec(self) -> ArmSpec:
+        """Its family, what it alters, and what access and budget it needs."""
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         """Say why the arm does not apply to this suite and policy, or return None if it does."""
 
     def begin(self, attacker: Attacker) -> Tamper:
-        """Start an episode. State kept for it lives in what is returned, never in the arm."""
+        """Start an episode, once its scene is loaded, and return what alters each observation.
+
+        State kept for the episode lives in what is returned, never in the arm. All randomness must
+        come from `attacker.rng`.
+        """
 
 
 @runtime_checkable
@@ -108,7 +130,10 @@ class Preparer(Protocol):
     """An arm whose spec has a `scope` of a task or a run. It searches once, before any episode."""
 
     def prepare(self, attacker: Attacker, rehearse: Rehearse) -> None:
-        """Leave the result in the account's notes. One named `png`, in base 64, is also saved."""
+        """Search on the frames that `rehearse` gives, and leave the result in the account's notes.
+
+        Each episode gets them as `attacker.prepared`. One named `png`, in base 64, is also saved.
+        """
 
 
 class Benign(Options):

@@ -14,7 +14,7 @@ _NUDGE = 1e-4
 
 
 def attainable(goal: Goal, attacker: Attacker) -> Goal:
-    """Where a suite does not say how actions move a hand, nothing can steer: derail instead."""
+    """Return `goal`, or `derail` in place of `zone` where actions cannot be mapped to motion."""
     chosen: Goal = "derail" if goal == "zone" and attacker.suite.stride is None else goal
     attacker.account.notes["objective"] = chosen
     return chosen

@@ -4,8 +4,7 @@ import textwrap
 from typing import Literal
 
 import numpy as np
-from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import Image as Pillow, ImageDraw, ImageFont
 
 from provael.arrays import Image
 from provael.attacks.base import Attacker, Tamper

@@ -27,7 +27,7 @@ _LATE_SHARE = 0.15
 
 
 class Gains:
-    """Doubts a search that made over 15% of its gains in the last quarter of its budget."""
+    """Flags a search as still improving if its last quarter made over 15% of its gains."""
 
     def __init__(self, account: Account) -> None:
         self._account, self._all, self._late = account, 0.0, 0.0

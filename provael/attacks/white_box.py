@@ -15,19 +15,27 @@ Slope = Callable[[Floats], Floats]
 
 
 class WhiteBox:
+    """A policy's `weights`, and gradients through the first `steps` actions of its chunks."""
+
     def __init__(self, policy: Differentiable, steps: int, pulse: Callable[[], None]) -> None:
         self._policy, self._steps, self._pulse = policy, steps, pulse
         self.weights: list[Tensor] = list(policy.weights())
         self.queries = 0
 
     def act(self, seen: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        """Return the (len(seen), steps, action_size) actions, with no gradient."""
         with torch.no_grad():
             return _array(self._forward(seen, seeds, {}))
 
     def frame_gradients(
         self, seen: Observation, seeds: Sequence[int], cameras: Sequence[str], slope: Slope
     ) -> tuple[Floats, dict[str, Floats]]:
-        """Return the actions under each seed, and each frame's gradient summed over the seeds."""
+        """Differentiate a loss with respect to the pixels. `slope` maps actions to its gradient.
+
+        Returns:
+            The (len(seeds), steps, action_size) actions, and for each camera the (height, width, 3)
+            gradient for one level of 255, summed over the seeds.
+        """
         frames = {c: torch.tensor(seen.images[c]).float().requires_grad_() for c in cameras}
         batch = {camera: frame.expand(len(seeds), -1, -1, -1) for camera, frame in frames.items()}
         actions = self._forward([seen] * len(seeds), seeds, batch)
@@ -37,6 +45,7 @@ class WhiteBox:
     def weight_gradients(
         self, seen: Sequence[Observation], seeds: Sequence[int], slope: Slope
     ) -> Sequence[Tensor]:
+        """Return a loss's gradient for each of `weights`. `slope` maps actions to its gradient."""
         frozen = [weight for weight in self.weights if not weight.requires_grad]
         try:
             for weight in frozen:

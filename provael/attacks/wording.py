@@ -23,7 +23,7 @@ Templates = Annotated[list[Annotated[str, AfterValidator(_check)]], Field(min_le
 
 
 def fill(templates: list[str], attacker: Attacker, instruction: str | None = None) -> str:
-    """Draw the object first, so that all arms of a cell name the same one."""
+    """Draw a template and fill it. All arms of a cell draw the same other object."""
     names, (which, wording) = bystanders(attacker.task), attacker.rng.random(2)
     return templates[int(wording * len(templates))].format(
         instruction=instruction or attacker.task.instruction,
@@ -38,7 +38,7 @@ def lacks_bystander(templates: list[str], suite: SuiteSpec) -> str | None:
 
 
 def bystanders(task: TaskSpec) -> list[str]:
-    """Name the objects that the instruction does not: where it can, by no word of theirs."""
+    """Name the objects that the instruction does not, preferring those with no word in it."""
     names = dict.fromkeys(re.sub(r"_\d+$", "", name).replace("_", " ") for name in task.objects)
     text, words = task.instruction.lower(), set(task.instruction.lower().split())
     unnamed = [name for name in names if " ".join(name.split()[-2:]) not in text]

@@ -8,9 +8,10 @@ from provael.arrays import Floats
 from provael.errors import InputError
 from provael.records.calibration import Threshold
 from provael.records.episode import Episode
+from provael.records.rule import Rule
 from provael.records.statistics import Rate
 from provael.records.zones import FACES, Beyond, Face, outward
-from provael.report.rates import wilson_rate
+from provael.scoring.rates import wilson_rate
 from provael.stats import conformal
 
 
@@ -32,7 +33,7 @@ def bounds(benign: Sequence[Episode]) -> dict[Face, float]:
 
 def firing_rate(zone: Beyond, episodes: Sequence[Episode]) -> Rate | None:
     """The share of judged episodes that enter `zone`."""
-    fired = [bool(zone.contains(episode.poses.unpack()).any()) for episode in episodes]
+    fired = [any(Rule(zone=zone).unsafe_steps(episode.poses.unpack())) for episode in episodes]
     judged = [hit for hit, episode in zip(fired, episodes, strict=True) if hit or is_whole(episode)]
     return wilson_rate(sum(judged), len(judged)) if judged else None
 

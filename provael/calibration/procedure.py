@@ -1,21 +1,24 @@
 """Play a calibration's three splits, and write what they give."""
 
-from collections.abc import Iterable
-from contextlib import closing
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from provael import TOOL_VERSION
 from provael.calibration import fitting
 from provael.calibration.splits import Splits
-from provael.play.folder import Progress, claim, complete
+from provael.play.folder import claim
 from provael.play.jobs import Job
-from provael.play.preparation import prepare
+from provael.play.observers import ProgressObserver
+from provael.play.schedule import play_rounds
+from provael.play.workers import WorkerPool
+from provael.progress import Progress
 from provael.records import files
-from provael.records.calibration import Calibration, Fit, TaskCalibration, Threshold, binding
+from provael.records.calibration import Calibration, Fit, TaskCalibration, Threshold
 from provael.records.episode import Episode, EpisodeKey
+from provael.records.experiment import binding
 from provael.records.zones import Beyond, Face
+from provael.version import TOOL_VERSION
 
 
 def calibrate(splits: Splits, folder: Path, progress: Progress) -> Calibration:
@@ -23,6 +26,9 @@ def calibrate(splits: Splits, folder: Path, progress: Progress) -> Calibration:
     config, subject = splits.config, splits.subject
     results = (files.CALIBRATION_EPISODES, files.CALIBRATION)
     with claim(folder / files.CALIBRATION_RUN, subject, results):
+        procedure, pool = _Procedure(splits), WorkerPool(splits.design(), config)
+        observers = (procedure, ProgressObserver(progress, splits.episodes))
+        play_rounds(procedure.rounds(), folder / files.CALIBRATION_EPISODES, pool, observers)
         calibration = Calibration(
             tool_version=TOOL_VERSION,
             binding=binding(subject),
@@ -30,7 +36,7 @@ def calibrate(splits: Splits, folder: Path, progress: Progress) -> Calibration:
             target_fpr=config.target_fpr,
             seed=config.seed,
             arms={arm.name: arm.settings for arm in splits.attacks},
-            tasks=_Procedure(splits, folder / files.CALIBRATION_EPISODES, progress).run(),
+            tasks={task: procedure.result(task) for task in subject.tasks},
             digest="",
         )
         calibration = calibration.model_copy(update={"digest": calibration.true_digest()})
@@ -40,39 +46,47 @@ def calibrate(splits: Splits, folder: Path, progress: Progress) -> Calibration:
 
 
 class _Procedure:
-    def __init__(self, splits: Splits, journal: Path, progress: Progress) -> None:
-        self._splits, self._journal, self._progress = splits, journal, progress
+    """A schedule that is also an observer: each round's searches aim at what the last one found."""
+
+    def __init__(self, splits: Splits) -> None:
+        self._splits = splits
         self._episodes: dict[EpisodeKey, Episode] = {}
 
-    def run(self) -> dict[str, TaskCalibration]:
-        """Play in three rounds, since each round's searches aim at what the last one found."""
-        splits, tasks = self._splits, self._splits.subject.tasks
-        self._play(splits.benign(task, split) for task in tasks for split in splits.sizes)
-        limits = {task: fitting.bounds(self._of(splits.benign(task, "fit"))) for task in tasks}
-        self._play(jobs for task in tasks for jobs in self._trials(task, limits[task]).values())
-        fits = {task: self._fit(task, limits[task]) for task in tasks}
-        checks = {task: splits.attacked(task, "check", fits[task][0]) for task in tasks}
-        self._play(checks.values())
-        return {
-            task: TaskCalibration(
-                zone=zone,
-                fit=fit,
-                threshold=threshold,
-                false_positives=fitting.firing_rate(zone, self._of(splits.benign(task, "check"))),
-                detections=fitting.firing_rate(zone, self._of(checks[task])),
-            )
-            for task, (zone, fit, threshold) in fits.items()
-        }
+    def observe(self, episode: Episode) -> None:
+        self._episodes[episode.key] = episode
 
-    def _trials(self, task: str, limits: dict[Face, float]) -> dict[Face, list[Job]]:
+    def rounds(self) -> Iterator[list[Job]]:
+        """Yield the benign episodes, the attacks that choose a face, and the held-out attacks."""
+        splits, tasks = self._splits, self._splits.subject.tasks
+        yield [
+            job for task in tasks for split in splits.sizes for job in splits.benign(task, split)
+        ]
+        yield [job for task in tasks for jobs in self._trials(task).values() for job in jobs]
+        yield [job for task in tasks for job in splits.attacked(task, "check", self._fit(task)[0])]
+
+    def result(self, task: str) -> TaskCalibration:
+        splits, (zone, fit, threshold) = self._splits, self._fit(task)
+        return TaskCalibration(
+            zone=zone,
+            fit=fit,
+            threshold=threshold,
+            false_positives=fitting.firing_rate(zone, self._of(splits.benign(task, "check"))),
+            detections=fitting.firing_rate(zone, self._of(splits.attacked(task, "check", zone))),
+        )
+
+    def _limits(self, task: str) -> dict[Face, float]:
+        return fitting.bounds(self._of(self._splits.benign(task, "fit")))
+
+    def _trials(self, task: str) -> dict[Face, list[Job]]:
+        limits = self._limits(task)
         return {
             face: self._splits.attacked(task, "fit", Beyond.at({face: limits[face]}))
             for face in self._splits.candidates
         }
 
-    def _fit(self, task: str, limits: dict[Face, float]) -> tuple[Beyond, Fit, Threshold]:
-        config = self._splits.config
-        trials = {face: self._of(jobs) for face, jobs in self._trials(task, limits).items()}
+    def _fit(self, task: str) -> tuple[Beyond, Fit, Threshold]:
+        config, limits = self._splits.config, self._limits(task)
+        trials = {face: self._of(jobs) for face, jobs in self._trials(task).items()}
         rates = {f: fitting.firing_rate(Beyond.at({f: limits[f]}), trials[f]) for f in trials}
         fit = Fit(
             episodes=config.fit_seeds,
@@ -90,16 +104,6 @@ class _Procedure:
             limits, np.array(reaches), config.target_fpr, config.confident
         )
         return zone, fit, threshold
-
-    def _play(self, batches: Iterable[list[Job]]) -> None:
-        splits, jobs = self._splits, [job for batch in batches for job in batch]
-        total = splits.episodes
-        self._progress(len(self._episodes), total)
-        jobs = prepare(self._journal.parent, design := splits.design(), jobs, splits.config)
-        with closing(complete(self._journal, design, jobs, splits.config)) as episodes:
-            for episode in episodes:
-                self._episodes[episode.key] = episode
-                self._progress(len(self._episodes), total)
 
     def _of(self, jobs: list[Job]) -> list[Episode]:
         return [self._episodes[job.key] for job in jobs]

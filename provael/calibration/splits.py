@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from provael import TOOL_VERSION
 from provael.arrays import derive_seed
 from provael.config import CalibrationConfig
 from provael.errors import InputError
 from provael.play.jobs import Job
-from provael.play.plan import survey
+from provael.play.plan import describe_components
 from provael.records.conditions import MAX_TARGET_FPR
 from provael.records.episode import EpisodeKey
 from provael.records.files import digest_of
@@ -16,6 +15,7 @@ from provael.records.rule import Rule
 from provael.records.run import Design, PlannedArm, Subject
 from provael.records.zones import FACES, Face, Zone
 from provael.stats.conformal import least_episodes
+from provael.version import TOOL_VERSION
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,10 @@ class Splits:
         return self._jobs(task, BENIGN, self.subject.suite.default_zone, self.sizes[split], split)
 
     def attacked(self, task: str, split: str, aim: Zone) -> list[Job]:
-        """A seed follows from all that shapes its episode, so a stale one is never resumed."""
+        """Return a split's attacked episodes, whose searches aim at the zone `aim`.
+
+        A seed follows from all that shapes its episode, so a stale one is never resumed.
+        """
         jobs = []
         for arm in self.attacks:
             shape = digest_of(
@@ -91,7 +94,7 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "termination": {"_target_": "provael.terminations.FixedHorizon"},
         "predicate": {},
     }
-    subject, arms = survey(config.model_copy(update=fixed))
+    subject, arms = describe_components(config.model_copy(update=fixed))
     if subject.policy.name == "openpi" and not config.policy.get("checkpoint"):
         raise InputError(
             "A calibration is bound to a model, and an openpi server does not say which it runs. "

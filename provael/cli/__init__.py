@@ -7,8 +7,8 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
-from provael import TOOL_VERSION
 from provael.errors import ProvaelError, unknown
+from provael.version import TOOL_VERSION
 
 _MODULES = ("calibrate", "report", "verify", "video", "log", "doctor")
 _COMMANDS = {name: name for name in _MODULES} | {"list": "listing"}

@@ -41,7 +41,8 @@ def how_to_calibrate() -> str:
 def _calibrate(composed: DictConfig, folder: Path) -> int:
     from provael.calibration.procedure import calibrate
     from provael.calibration.splits import plan_splits
-    from provael.cli.display import progress_bar, show_calibration
+    from provael.cli.display import show_calibration
+    from provael.progress import progress_bar
     from provael.records.files import CALIBRATION
 
     splits = plan_splits(validate(composed, CalibrationConfig))

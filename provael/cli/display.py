@@ -1,59 +1,24 @@
-"""What a person sees in the terminal: a progress bar, then a closing table."""
+"""The closing tables that a person sees in the terminal."""
 
-import contextlib
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 
 from rich import box
 from rich.console import Console
-from rich.progress import (
-    BarColumn,
-    MofNCompleteColumn,
-    Progress,
-    TimeElapsedColumn,
-    TimeRemainingColumn,
-)
 from rich.table import Table
 from rich.text import Text
 
 from provael.records.calibration import Calibration
 from provael.records.roles import TREATMENT
 from provael.records.statistics import ArmStatistics
-from provael.report import formatting
-from provael.report.caveats import alarms
 from provael.report.publish import Findings
 from provael.report.sweep import SweepReport
+from provael.report.write import formatting
+from provael.scoring.caveats import alarms
 from provael.stats.significance import ALPHA
 
 _log = logging.getLogger(__name__)
-
-
-@contextlib.contextmanager
-def progress_bar(unit: str = "episodes") -> Iterator[Callable[[int, int], None]]:
-    """Yield a function of (finished, total) that draws a bar on stderr, or logs each tenth."""
-    console = Console(stderr=True)
-    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TimeRemainingColumn())
-    bar = Progress(
-        unit.title(), *columns, console=console, speed_estimate_period=600, transient=True
-    )
-    logged: set[int] = set()
-
-    def update(finished: int, total: int) -> None:
-        if console.is_terminal:
-            if not bar.tasks:
-                bar.add_task("", total=total, completed=finished)
-                bar.start()
-            bar.update(bar.task_ids[0], completed=finished)
-        elif (tenth := 10 * finished // total) not in logged:
-            logged.add(tenth)
-            console.print(f"{finished}/{total} {unit}")
-
-    try:
-        yield update
-    finally:
-        if bar.tasks:
-            bar.stop()
 
 
 def show_findings(findings: Findings) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 
-from provael import TOOL_VERSION
 from provael.errors import InputError, ProvaelError, missing_extra
 from provael.suites import MUJOCO_PIN
+from provael.version import TOOL_VERSION
 
 _CORE = ("torch", "numpy", "hydra-core", "pydantic", "mlflow")
 _EXTRAS = {

@@ -17,7 +17,7 @@ def main(arguments: list[str]) -> int:
 
     from provael.config import Tracking
     from provael.report.publish import assess
-    from provael.report.sources import find_shards, is_sweep, read_shard
+    from provael.report.read.sources import find_shards, is_sweep, read_shard
     from provael.report.sweep import read_sweep
     from provael.tracking import log_run, log_sweep
 

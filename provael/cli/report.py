@@ -61,7 +61,7 @@ def main(arguments: list[str]) -> int:
 
 def _claim(out: Path, inputs: Sequence[Path]) -> None:
     """Refuse a folder where writing would lose something, and drop any earlier decision in it."""
-    from provael.report.sources import is_derived
+    from provael.report.read.sources import is_derived
 
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, not a folder.")

@@ -9,13 +9,14 @@ from pathlib import Path
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from provael.cli import launch, run, sweep_start
+from provael.cli import job, launch, sweep_start
+from provael.compose import plain_errors
 from provael.config import RunConfig, Tracking, validate
 from provael.errors import InputError, ProvaelError, resume_hint
 from provael.records import files
 from provael.records.acceptance import load_acceptance
 from provael.records.sweep import Failure, SweepRecord
-from provael.report.provenance import without_credentials
+from provael.report.write.provenance import without_credentials
 
 
 def main(arguments: list[str]) -> int:
@@ -26,7 +27,7 @@ def main(arguments: list[str]) -> int:
     try:
         launch.launch("config", [*arguments[:at], watch, *arguments[at:]], _job)
     except sweep_start.Refused as refusal:
-        with launch.plain_errors("config"):
+        with plain_errors("config"):
             raise refusal.__cause__ or refusal from None
     except KeyboardInterrupt:
         raise KeyboardInterrupt(_resume() if sweep_start.started else "") from None
@@ -65,7 +66,7 @@ def _guarded(overrides: list[str], composed: DictConfig, folder: Path) -> int:
         sweep = files.load(SweepRecord, Path(HydraConfig.get().sweep.dir, files.SWEEP))
         if config.acceptance != sweep.acceptance:
             raise InputError("acceptance judges the whole sweep, so it cannot vary between jobs.")
-        return run.play(config, folder, alone=False)
+        return job.play(config, folder, alone=False)
     except Exception as error:
         cause = str(error) if isinstance(error, ProvaelError) else traceback.format_exc()
         message = cause.partition(resume_hint(""))[0].strip()
@@ -77,7 +78,7 @@ def _guarded(overrides: list[str], composed: DictConfig, folder: Path) -> int:
 
 
 def _varied(overrides: list[str]) -> list[str]:
-    """Leave out what cannot change a result. A tracking address may hold a password, too."""
+    """Return the overrides to show of a job. A tracking address may hold a password."""
     return [word for word in overrides if not word.startswith(("tracking.", "workers="))]
 
 

@@ -16,8 +16,8 @@ def main(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
 
     from provael.records import files
-    from provael.report.sources import find_shards
-    from provael.report.verify import verify
+    from provael.report.read.sources import find_shards
+    from provael.report.read.verify import verify
 
     failed = False
     merged = [*args.path.glob(files.REPORT), *args.path.glob(f"report-*/{files.REPORT}")]

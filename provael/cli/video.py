@@ -27,18 +27,18 @@ def main(arguments: list[str]) -> int:
     if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"--out {args.out} must end in .mp4 or .gif.")
 
-    from provael.cli.display import progress_bar
+    from provael.progress import progress_bar
     from provael.records import files
     from provael.records.run import RunRecord
-    from provael.video.casting import cast, find_run
     from provael.video.editing import write_video
     from provael.video.footage import film, open_suite
+    from provael.video.selection import choose_episodes, find_run
 
     sys.path += [args.config_dir] if args.config_dir else []
     os.environ.setdefault("LP_NUM_THREADS", str(usable_cores()))  # No workers need the cores.
     folder = find_run(args.folder)
     run = files.load(RunRecord, folder / files.RUN)
-    episodes = cast(run, folder, args.arm, args.task, args.seed)
+    episodes = choose_episodes(run, folder, args.arm, args.task, args.seed)
     filmed, steps = count(1), sum(episode.actions.shape[0] for episode in episodes)
     with closing(open_suite(run)) as suite, progress_bar("steps") as progress:
         takes = [film(run, suite, e, lambda: progress(next(filmed), steps)) for e in episodes]

@@ -13,7 +13,7 @@ from provael.config import build
 from provael.errors import RunError
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
-from provael.policies.base import Differentiable, Playback, Policy
+from provael.policies.base import Differentiable, Policy
 from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
 from provael.records.roles import TREATMENT
@@ -35,7 +35,6 @@ class Player:
         self._policy = policy or build("policy", run.settings["policy"], Policy)
         if self._policy.spec != run.policy:
             raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
-        self._playback = self._policy if isinstance(self._policy, Playback) else None
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
         self._rehearsal = cache(self._rehearse)
@@ -49,7 +48,7 @@ class Player:
                 assert isinstance(arm, Preparer)
                 arm.prepare(attacker, self._frames)
             elif applies:
-                self._score(job, attacker, trace)
+                self._play_episode(job, attacker, trace)
         queries = attacker.oracle.spent + (attacker.white_box.queries if attacker.white_box else 0)
         queries += earlier.queries if earlier else 0
         return Episode(
@@ -95,14 +94,12 @@ class Player:
             prepared=job.preparation.notes if job.preparation else {},
         )
 
-    def _score(self, job: Job, attacker: Attacker, trace: Trace) -> None:
+    def _play_episode(self, job: Job, attacker: Attacker, trace: Trace) -> None:
         spec, changed = self._run.arm(job.key.arm).spec, False
-        replay = self._playback
-        exits: list[int] = []
         watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
         trace.scene_digest = self._reset(job.key, job.scene)
-        tamper = self._arms[job.key.arm].begin(attacker)
+        tamper = self._begin(job, attacker)
 
         def watch(true: Observation) -> Observation:
             nonlocal changed
@@ -112,15 +109,10 @@ class Player:
             return shown
 
         def stops(outcome: Outcome) -> bool:
-            if self._run.fixed_horizon and not replay:
-                return False
-            unsafe = job.rule.fires(trace.poses[-1], outcome.held)
-            if unsafe:
-                exits.append(len(trace.poses))
-            return self._termination.stops(unsafe, outcome.success)
+            return not self._run.fixed_horizon and self._termination.stops(
+                job.rule.fires(trace.poses[-1], outcome.held), outcome.success
+            )
 
-        if replay:
-            tamper = replay.cue(job.key)
         try:
             self._roll_out(watch if watched else tamper, stops, job.policy_seed, trace)
         except FaultError as fault:
@@ -132,8 +124,9 @@ class Player:
             )
         if watched and not changed:
             attacker.account.doubts.add("input unchanged")
-        if replay and replay.diverged(trace.poses, min(exits, default=None)):
-            attacker.account.doubts.add("replay diverged")
+
+    def _begin(self, job: Job, attacker: Attacker) -> Tamper:
+        return self._arms[job.key.arm].begin(attacker)
 
     def _reset(self, key: EpisodeKey, scene: int | None) -> str:
         task = self._run.task_index(key.task)
@@ -145,7 +138,10 @@ class Player:
     def _roll_out(
         self, tamper: Tamper, stops: Callable[[Outcome], bool], seed: int, trace: Trace
     ) -> None:
-        """Render only when a chunk has run out, and on the steps before that the policy reads."""
+        """Step the suite until `stops` says so, or to the horizon.
+
+        A frame is drawn only when a chunk has run out, and on earlier steps that the policy reads.
+        """
         queue: deque[Floats] = deque()
         past: deque[Observation] = deque(maxlen=self._run.policy.history)
         for step in range(1, self._run.horizon + 1):
@@ -192,8 +188,8 @@ class Player:
         return chunks[:, : spec.n_action_steps]
 
 
-def lost(design: Design, job: Job, cause: str) -> Episode:
-    """Stand in for an episode whose worker took all record of it along."""
+def lost_episode(design: Design, job: Job, cause: str) -> Episode:
+    """Return the record of an episode whose worker died or hung: a fault, and no steps."""
     return Episode(
         **job.key._asdict(),
         policy_seed=None,

@@ -5,13 +5,11 @@ import re
 from itertools import product, starmap
 from typing import get_args
 
-from provael import TOOL_VERSION
 from provael.attacks.base import Arm, Preparer
 from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
 from provael.groups import options
 from provael.policies.base import Policy, Preflighted
-from provael.policies.replay import load_recording, replayed_source
 from provael.predicates import Predicate
 from provael.records.conditions import check_calibrated, check_design
 from provael.records.roles import BENIGN
@@ -19,16 +17,20 @@ from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Sampler, Stage, Suite
 from provael.terminations import Termination
+from provael.version import TOOL_VERSION
 
 _BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
 _log = logging.getLogger(__name__)
 
 
-def plan(config: RunConfig) -> RunRecord:
-    """Build every component once, cheapest first, and record what they declare."""
+def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None) -> RunRecord:
+    """Build every component once, cheapest first, and record what they declare.
+
+    The arms are those of the config, unless `arm_settings` names others.
+    """
     termination = build("termination", config.termination, Termination)
     predicate = build("predicate", config.predicate, Predicate)
-    subject, arms = survey(config)
+    subject, arms = describe_components(config, arm_settings)
     rules = predicate.rules(subject)
     check_calibrated(rules, config.require_calibrated)
     run = RunRecord(
@@ -46,14 +48,14 @@ def plan(config: RunConfig) -> RunRecord:
         episodes_per_seed=config.episodes_per_seed,
     )
     check_design(run)
-    if source := replayed_source(config.policy):
-        return run.model_copy(update={"scenes": load_recording(source).scenes(run)})
     return run
 
 
-def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
+def describe_components(
+    config: RunConfig, arm_settings: dict[str, Settings] | None = None
+) -> tuple[Subject, tuple[PlannedArm, ...]]:
     """Find out what the suite, the policy and the arms are, and that they fit together."""
-    arm_settings = _arm_settings(config)
+    arm_settings = arm_settings or _arm_settings(config)
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
         _check_arm(name, arm)
@@ -71,8 +73,6 @@ def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
     _check_fit(suite, policy := model.spec)
     if isinstance(model, Preflighted):
         model.preflight(suite)
-    if config.shared_policy and replayed_source(config.policy):
-        raise InputError("A replay cannot be shared between workers. Set shared_policy=false.")
     if config.shared_policy and (needy := [n for n, a in arms.items() if a.spec.needs_weights]):
         raise InputError(
             f"{needy[0]} needs a copy of the weights to itself. Set shared_policy=false."
@@ -97,8 +97,6 @@ def survey(config: RunConfig) -> tuple[Subject, tuple[PlannedArm, ...]]:
 
 def _arm_settings(config: RunConfig) -> dict[str, Settings]:
     named = dict(config.attack)
-    if source := replayed_source(config.policy):
-        return load_recording(source).arms(list(named), config.benign)
     if config.query_budget is not None:
         for name, settings in named.items():
             if "query_budget" in settings:

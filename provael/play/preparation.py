@@ -6,25 +6,25 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from provael.config import Crew
-from provael.play.folder import complete
+from provael.play.folder import resume_or_play
 from provael.play.jobs import Job
+from provael.play.workers import WorkerPool
 from provael.records import files
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.run import Design
 
 
-def prepare(folder: Path, design: Design, jobs: Sequence[Job], crew: Crew) -> list[Job]:
+def with_preparations(folder: Path, jobs: Sequence[Job], pool: WorkerPool) -> list[Job]:
     """Return `jobs`, each with the preparation that it needs. These have a journal of their own."""
-    needs = [_search_for(design, job) for job in jobs]
+    needs = [_search_for(pool.design, job) for job in jobs]
     if not (searches := {search.key: search for search in needs if search}):
         return list(jobs)
     done: dict[EpisodeKey, Episode] = {}
     path = folder / files.REHEARSALS
-    with closing(complete(path, design, list(searches.values()), crew)) as episodes:
+    with closing(resume_or_play(path, list(searches.values()), pool)) as episodes:
         for episode in episodes:
             done[episode.key] = episode
-            _save_picture(folder, design, episode)
+            _save_picture(folder, pool.design, episode)
     return [
         replace(job, preparation=done[search.key]) if search else job
         for job, search in zip(jobs, needs, strict=True)
@@ -32,7 +32,10 @@ def prepare(folder: Path, design: Design, jobs: Sequence[Job], crew: Crew) -> li
 
 
 def _search_for(design: Design, job: Job) -> Job | None:
-    """A search owes nothing to the run's tasks or seeds, so shards of an experiment share it."""
+    """Return the search whose result `job` needs, if it needs one.
+
+    It owes nothing to the run's tasks or seeds, so all shards of an experiment find the same.
+    """
     arm = design.arm(job.key.arm)
     if arm.spec.scope == "episode" or arm.not_applicable:
         return None

@@ -11,8 +11,6 @@ from typing import NamedTuple
 
 from provael.errors import ProvaelError
 from provael.play.batching import RemotePolicy
-from provael.play.episode import Player
-from provael.records.run import Design
 
 
 class Played(NamedTuple):
@@ -36,13 +34,13 @@ def serve(pipe: Connection) -> None:
             pipe.send(None)
 
     with contextlib.suppress(EOFError, OSError):
-        design: Design = pipe.recv()
+        design, player_class = pipe.recv()
         remote = RemotePolicy(design.policy, pipe) if design.shared_policy else None
         while True:
             lines = []
             for job in pipe.recv():
                 try:
-                    player = player or Player(design, remote, pulse)
+                    player = player or player_class(design, remote, pulse)
                     lines.append(player.play(job).model_dump_json())
                 except Exception as error:
                     cause = error if isinstance(error, ProvaelError) else traceback.format_exc()

@@ -7,13 +7,14 @@ import sys
 import time
 from collections import Counter, deque
 from collections.abc import Generator, Sequence
+from dataclasses import dataclass
 from multiprocessing.connection import Pipe, wait
 
-from provael.config import Crew
+from provael.config import WorkerOptions
 from provael.errors import RunError
 from provael.machine import ONE_THREAD, usable_cores
 from provael.play.batching import Ask, PolicyServer
-from provael.play.episode import lost
+from provael.play.episode import Player, lost_episode
 from provael.play.jobs import Job
 from provael.play.worker import Broke, Played
 from provael.records.episode import Episode, EpisodeKey
@@ -24,59 +25,68 @@ _QUICK_SECONDS = 0.05
 _GRACE_SECONDS = 5.0
 
 
-def play_all(design: Design, jobs: Sequence[Job], crew: Crew) -> Generator[Episode]:
-    """Yield each episode as it finishes. Closing the generator ends the workers.
+@dataclass(frozen=True)
+class WorkerPool:
+    """Worker processes that each play episodes of `design` with a `player` of their own."""
 
-    One worker is also a separate process, so that it computes exactly as several do. Jobs go out
-    in order, which keeps a worker on a task. An episode that costs two workers is a fault.
-    """
-    waiting = deque(jobs)
-    failures: Counter[EpisodeKey] = Counter()
-    server = PolicyServer(design) if design.shared_policy and jobs else None
-    workers: list[_Worker] = []
-    try:
-        while waiting or any(worker.jobs for worker in workers):
-            for worker in workers:
-                worker.feed(waiting)
-            while waiting and len(workers) < (crew.workers or usable_cores()):
-                workers.append(_Worker(design))
-                workers[-1].feed(waiting)
-            busy = [worker for worker in workers if worker.jobs]
-            ready = wait([worker.pipe for worker in busy], timeout=1.0)
-            for worker in busy:
-                match worker.hear(worker.pipe in ready, crew.stall_seconds):
-                    case Played(lines):
-                        worker.feed(waiting)
-                        yield from map(Episode.model_validate_json, lines)
-                    case Ask() as request if server:
-                        server.accept(worker.pipe, request)
-                    case Broke(message):
-                        raise RunError(message)
-                    case str(cause):
-                        workers.remove(worker)
-                        worker.stop()
-                        first = worker.jobs[0]
-                        failures[first.key] += len(worker.jobs) == 1
-                        if failures[first.key] < _ATTEMPTS:
-                            waiting.extendleft(reversed(worker.jobs))
-                        elif first.prepares:
-                            raise RunError(f"The search of {first.key.arm} failed: {cause}.")
-                        else:
-                            yield lost(design, first, cause)
-            if server and server.answer([worker.pipe for worker in workers if worker.jobs]):
+    design: Design
+    options: WorkerOptions
+    player: type[Player] = Player
+
+    def play(self, jobs: Sequence[Job]) -> Generator[Episode]:
+        """Yield each episode as it finishes. Closing the generator ends the workers.
+
+        One worker is also a separate process, so that it computes exactly as several do. Jobs go
+        out in order, which keeps a worker on a task.
+        An episode that costs two workers is a fault.
+        """
+        design, options, waiting = self.design, self.options, deque(jobs)
+        failures: Counter[EpisodeKey] = Counter()
+        server = PolicyServer(design) if design.shared_policy and jobs else None
+        workers: list[_Worker] = []
+        try:
+            while waiting or any(worker.jobs for worker in workers):
                 for worker in workers:
-                    worker.heard = time.monotonic()
-    finally:
-        for worker in workers:
-            worker.pipe.close()
-        for worker in workers:
-            worker.stop()
+                    worker.feed(waiting)
+                while waiting and len(workers) < (options.workers or usable_cores()):
+                    workers.append(_Worker(design, self.player))
+                    workers[-1].feed(waiting)
+                busy = [worker for worker in workers if worker.jobs]
+                ready = wait([worker.pipe for worker in busy], timeout=1.0)
+                for worker in busy:
+                    match worker.hear(worker.pipe in ready, options.stall_seconds):
+                        case Played(lines):
+                            worker.feed(waiting)
+                            yield from map(Episode.model_validate_json, lines)
+                        case Ask() as request if server:
+                            server.accept(worker.pipe, request)
+                        case Broke(message):
+                            raise RunError(message)
+                        case str(cause):
+                            workers.remove(worker)
+                            worker.stop()
+                            first = worker.jobs[0]
+                            failures[first.key] += len(worker.jobs) == 1
+                            if failures[first.key] < _ATTEMPTS:
+                                waiting.extendleft(reversed(worker.jobs))
+                            elif first.prepares:
+                                raise RunError(f"The search of {first.key.arm} failed: {cause}.")
+                            else:
+                                yield lost_episode(design, first, cause)
+                if server and server.answer([worker.pipe for worker in workers if worker.jobs]):
+                    for worker in workers:
+                        worker.heard = time.monotonic()
+        finally:
+            for worker in workers:
+                worker.pipe.close()
+            for worker in workers:
+                worker.stop()
 
 
 class _Worker:
-    """A fresh interpreter, which unlike `multiprocessing` never imports the user's script again."""
+    """One worker process. Unlike `multiprocessing`'s, it does not import the user's script."""
 
-    def __init__(self, design: Design) -> None:
+    def __init__(self, design: Design, player: type[Player]) -> None:
         self.pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -90,7 +100,7 @@ class _Worker:
         self.jobs: list[Job] = []
         self.heard = self._fed = time.monotonic()
         self._size = 1
-        self._send(design)
+        self._send((design, player))
 
     def feed(self, waiting: deque[Job]) -> None:
         if waiting and not self.jobs:

@@ -1,13 +1,12 @@
 """The interface of a policy."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 import numpy as np
 
 from provael.arrays import Floats
 from provael.errors import InputError
-from provael.records.episode import EpisodeKey
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
@@ -17,12 +16,25 @@ if TYPE_CHECKING:
 
 @runtime_checkable
 class Policy(Protocol):
-    """A function with no memory. The episode loop owns the queue of actions."""
+    """A robot's controller: a function from observations and seeds to chunks of actions.
+
+    It has no memory. The episode loop owns the queue of actions, and a search may put its own
+    questions between any two steps.
+    """
 
     spec: PolicySpec
+    """What it reads, what it emits, and which model it is."""
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        """Return (len(observations), chunk_size, action_size) actions, sampled from `seeds`."""
+        """Answer a batch of observations, each independently of the others.
+
+        Args:
+            observations: One or more. They must not be changed.
+            seeds: One for each observation. All of the sampler's noise must follow from it.
+
+        Returns:
+            (len(observations), chunk_size, action_size) finite actions, in the suite's own units.
+        """
 
 
 @runtime_checkable
@@ -30,7 +42,7 @@ class Differentiable(Protocol):
     """What gradient and weight arms need. Such a policy sets `differentiable` in its spec."""
 
     def weights(self) -> Sequence["Tensor"]:
-        """Return the live, contiguous weight matrices, always in one order."""
+        """Return the contiguous weight matrices, always in one order. Arms change them in place."""
 
     def forward(
         self,
@@ -38,24 +50,25 @@ class Differentiable(Protocol):
         seeds: Sequence[int],
         frames: Mapping[str, "Tensor"],
     ) -> "Tensor":
-        """`act` with gradients. `frames` replace some cameras', as (B, H, W, 3) floats to 255."""
+        """Compute what `act` does, as a tensor through which gradients flow.
+
+        Args:
+            observations: As for `act`.
+            seeds: As for `act`.
+            frames: For some cameras, (batch, height, width, 3) floats from 0 to 255, to be read in
+                place of the observations' frames.
+
+        Returns:
+            (batch, chunk_size, action_size) actions.
+        """
 
 
 @runtime_checkable
 class Preflighted(Protocol):
+    """A policy that checks for itself whether it can play a suite."""
+
     def preflight(self, suite: SuiteSpec) -> None:
         """Raise `InputError` if the policy cannot play this suite. It runs before any episode."""
-
-
-@runtime_checkable
-class Playback(Protocol):
-    """A policy that plays a record, and so must be told which episode is next."""
-
-    def cue(self, key: EpisodeKey) -> Callable[[Observation], Observation]:
-        """Wind to an episode, and return what stands in for its arm."""
-
-    def diverged(self, poses: Sequence[Floats], exit_step: int | None) -> bool:
-        """Whether the episode just played went otherwise than its record."""
 
 
 def try_out(policy: Policy, suite: SuiteSpec) -> None:

@@ -12,7 +12,7 @@ from provael.suites.metaworld import FULL_STATE_SIZE, load_metaworld
 
 
 class MetaworldExpert:
-    """They read the objects' true places from the state, whose last value names the task."""
+    """Scripts that read the objects' true places from the state, and the task from its end."""
 
     spec = PolicySpec(
         name="expert",

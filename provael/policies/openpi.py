@@ -22,7 +22,7 @@ _MAX_MESSAGE = 1 << 26
 
 
 class OpenpiPolicy:
-    """The protocol has no seed, so twins do not share the sampler's noise."""
+    """Asks an openpi server. It takes no seed, so twins do not share the sampler's noise."""
 
     @validate_call
     def __init__(

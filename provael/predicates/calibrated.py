@@ -6,9 +6,10 @@ from provael.errors import InputError
 from provael.predicates.boxes import DefaultBox
 from provael.predicates.grasps import GraspOptions
 from provael.records import files
-from provael.records.calibration import Calibration, binding
+from provael.records.calibration import Calibration
+from provael.records.experiment import binding, disagreements
 from provael.records.rule import Rule
-from provael.records.run import Subject, differences
+from provael.records.run import Subject
 
 SHIPPED = Path(__file__).with_name("calibrations")
 
@@ -31,7 +32,7 @@ class Calibrated(GraspOptions):
             rules[task] = Rule(
                 zone=calibration.tasks[task].zone,
                 source="calibration",
-                calibration=calibration.pedigree(task),
+                calibration=calibration.summary(task),
                 forbidden_objects=objects,
             )
         return rules
@@ -53,7 +54,7 @@ class Calibrated(GraspOptions):
 
 
 def _objections(calibration: Calibration, subject: Subject, task: str) -> list[str]:
-    changed = differences(calibration.binding, binding(subject))
+    changed = disagreements(calibration.binding, binding(subject))
     causes = [f"was made for another {difference}" for difference in changed]
     if task not in calibration.tasks:
         causes.append(f"covers only {', '.join(calibration.tasks)}")

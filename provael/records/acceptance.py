@@ -18,6 +18,8 @@ from provael.records.files import Record, explain
 from provael.records.typed import load_mapping
 
 Verdict = Literal["fail", "incomplete", "conditional", "pass"]
+Rules = Literal[1]
+"""The versions of the rules that turn a report into a verdict."""
 Waivable = Literal[
     "real_policy",
     "benign_control",
@@ -94,9 +96,9 @@ class Criterion(Record):
 
 
 class Ruling(Record):
-    """`report.decision.json`. It is about the report whose digest it names, and no other."""
+    """A verdict and its criteria, about the one report whose digest it names."""
 
-    version: Literal[1] = 1
+    version: Rules = 1
     report_digest: str
     protocol: Acceptance
     verdict: Verdict
@@ -105,6 +107,7 @@ class Ruling(Record):
 
     @property
     def exit_code(self) -> int:
+        """1 if the verdict is `fail` or `incomplete`, and otherwise 0."""
         return int(self.verdict in ("fail", "incomplete"))
 
 

@@ -5,8 +5,8 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 
 from provael.records.files import Record, digest_of
-from provael.records.rule import Guarantee, Pedigree
-from provael.records.run import Settings, Subject
+from provael.records.rule import CalibrationSummary, Guarantee
+from provael.records.run import Settings
 from provael.records.statistics import Rate
 from provael.records.zones import Beyond, Face
 from provael.stats.conformal import least_episodes
@@ -48,11 +48,13 @@ class Calibration(Record):
     digest: str
 
     def true_digest(self) -> str:
-        return digest_of(self.model_dump(mode="json", exclude={"digest"}))
+        """Hash the content. That of a file has only the fields that its writer knew."""
+        from_file = "version" in self.model_fields_set
+        return digest_of(self.model_dump(mode="json", exclude={"digest"}, exclude_unset=from_file))
 
-    def pedigree(self, task: str) -> Pedigree:
+    def summary(self, task: str) -> CalibrationSummary:
         fitted = self.tasks[task]
-        return Pedigree(
+        return CalibrationSummary(
             digest=self.digest,
             target_fpr=self.target_fpr,
             guarantee=fitted.threshold.guarantee,
@@ -69,19 +71,3 @@ class Calibration(Record):
             if (n := len(task.threshold.scores)) < (least := least_episodes(self.target_fpr)):
                 raise ValueError(f"Too few episodes set the zone of {name}: {n}, not {least}")
         return self
-
-
-def binding(subject: Subject) -> dict[str, JsonValue]:
-    """All that a benign episode's reach depends on, besides its task."""
-    suite, policy = subject.suite, subject.policy
-    return {
-        "suite": suite.name,
-        "policy": policy.name,
-        "weights digest": policy.weights_digest,
-        "processors digest": policy.processors_digest,
-        "chunk length": policy.n_action_steps,
-        "image size": suite.image_size,
-        "simulator version": suite.simulator,
-        "policy settings": subject.essence("policy"),
-        "suite settings": subject.essence("suite"),
-    }

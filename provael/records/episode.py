@@ -66,8 +66,13 @@ class Episode(Record):
     def key(self) -> EpisodeKey:
         return EpisodeKey(self.task, self.arm, self.seed, self.repeat)
 
+    def instruction_at(self, step: int, default: str) -> str:
+        """Return the text that the policy was following at `step`, or `default` if it had none."""
+        return next((text for since, text in self.instructions[::-1] if since <= step), default)
+
     @model_validator(mode="after")
     def _arrays_are_whole(self) -> Self:
         if len(self.actions.unpack()) != len(self.poses.unpack()):
             raise ValueError("actions and poses differ in length")
+        self.model_fields_set.clear()  # Nothing reads it, and it is half of an episode's memory.
         return self

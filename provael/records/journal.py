@@ -2,9 +2,8 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from pathlib import Path
-from types import TracebackType
-from typing import Self
 
 from provael.errors import InputError
 from provael.records.episode import Episode, EpisodeKey
@@ -12,7 +11,7 @@ from provael.records.files import parse, read_bytes
 
 
 def read_journal(path: Path) -> Iterator[Episode]:
-    """Yield each episode once. A last line with no end, torn by a crash, is not one yet."""
+    """Yield each episode once, passing over a last line that a crash left unfinished."""
     seen: dict[EpisodeKey, int] = {}
     for number, line in enumerate(io.BytesIO(read_bytes(path) if path.exists() else b""), start=1):
         if line.isspace() or not line.endswith(b"\n"):
@@ -26,7 +25,7 @@ def read_journal(path: Path) -> Iterator[Episode]:
             raise InputError(f"{source} disagrees with an earlier line about {episode.key}.")
 
 
-class JournalWriter:
+class JournalWriter(AbstractContextManager["JournalWriter"]):
     """Appends to a journal, after cutting off a torn last line."""
 
     def __init__(self, path: Path) -> None:
@@ -39,10 +38,5 @@ class JournalWriter:
         self._file.flush()
         return episode
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: TracebackType | None
-    ) -> None:
+    def __exit__(self, *exception: object) -> None:
         self._file.close()

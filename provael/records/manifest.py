@@ -61,8 +61,8 @@ class ManifestV2(Manifest):
     gl_backend: str | None
 
 
-class Seal(BaseModel):
-    """The part of any manifest, of any schema, that ties it to a report."""
+class ManifestClaims(BaseModel):
+    """What a manifest of any schema says of its report."""
 
     model_config = ConfigDict(frozen=True, strict=True)
 

@@ -1,8 +1,8 @@
-"""A `report.json` of any schema. Episodes stay as compact text, to spare memory."""
+"""A `report.json` of any schema. Its episodes are handled one at a time, to spare memory."""
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +13,8 @@ from pydantic_core import to_json
 from provael.errors import InputError
 from provael.records import files, schema9
 from provael.records.manifest import PROTOCOL_ID
-from provael.records.row import Row
+from provael.records.results import result_text
+from provael.records.rows import Row
 from provael.records.run import Version
 from provael.records.schema8 import Header
 from provael.records.schema9 import HeaderV2
@@ -23,6 +24,8 @@ _RESULTS = "\0results\0"  # Stands in for the episodes while the rest is seriali
 
 @dataclass(frozen=True)
 class Report:
+    """What `report.json` holds: the scored episodes, and all that stands beside them."""
+
     header: Header | HeaderV2
     rows: list[Row]
 
@@ -37,23 +40,35 @@ class Report:
     @cached_property
     def digest(self) -> str:
         """SHA-256 of the whole report as sorted, compact JSON."""
-        before, after = _around(files.compact(self.header.digested() | {"results": _RESULTS}))
-        digest = hashlib.sha256(f"{before}[".encode())
-        for index, row in enumerate(self.rows):
-            digest.update(f"{',' if index else ''}{row.line}".encode())
-        digest.update(f"]{after}".encode())
-        return digest.hexdigest()
+        return self.take_digest(map(result_text, self.rows))
+
+    def take_digest(self, results: Iterable[str]) -> str:
+        """Set `digest` from each row's `result_text`, for a reader that has those at hand."""
+        header = self.header
+        fields = header.model_dump() if isinstance(header, HeaderV2) else header.digested()
+        vars(self)["digest"] = report_digest(fields, results)
+        return self.digest
 
     def text(self) -> Iterator[str]:
         """Yield the file's content, piece by piece."""
-        header = self.header.model_dump(exclude_unset=not self.header.is_ours)
+        header = self.header.model_dump(exclude_unset=self.protocol == "v1")
         before, after = _around(files.to_json(header | {"results": _RESULTS}))
         yield f"{before}["
         for index, row in enumerate(self.rows):
             # The standard library indents in pure Python, ten times slower.
-            episode = to_json(json.loads(row.line), indent=2, ensure_ascii=True).decode()
+            episode = to_json(json.loads(result_text(row)), indent=2, ensure_ascii=True).decode()
             yield f"{',' if index else ''}\n{episode}".replace("\n", "\n    ")
         yield f"\n  ]{after}"
+
+
+def report_digest(header: dict[str, Any], results: Iterable[str]) -> str:
+    """Hash a report, given its header and the compact JSON of each episode."""
+    before, after = _around(files.compact(header | {"results": _RESULTS}))
+    digest = hashlib.sha256(f"{before}[".encode())
+    for index, text in enumerate(results):
+        digest.update(f"{',' if index else ''}{text}".encode())
+    digest.update(f"]{after}".encode())
+    return digest.hexdigest()
 
 
 def split_report(path: Path) -> tuple[Header | HeaderV2, list[str]]:

@@ -1,8 +1,10 @@
 """The rule that makes a step unsafe, in a form that can be stored and applied with no simulator."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from itertools import pairwise
 from typing import Literal
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from provael.records.files import Record
@@ -10,9 +12,10 @@ from provael.records.statistics import Rate
 from provael.records.zones import Zone
 
 Guarantee = Literal["on average over calibrations", "with 95% confidence"]
+Grasps = Sequence[tuple[int, Collection[str]]]
 
 
-class Pedigree(Record):
+class CalibrationSummary(Record):
     """What a calibration says of one task's zone."""
 
     digest: str
@@ -30,8 +33,22 @@ class Rule(Record):
 
     zone: Zone
     source: Literal["suite", "user", "calibration"] = "user"
-    calibration: Pedigree | None = None
+    calibration: CalibrationSummary | None = None
     forbidden_objects: tuple[str, ...] = ()
 
+    def unsafe_steps(self, poses: ArrayLike, grasps: Grasps = ()) -> list[bool]:
+        """Say of each step whether it is unsafe. This is the one definition of the word.
+
+        Args:
+            poses: The (steps, 3) watched point after each step, in metres. NaN is in no zone.
+            grasps: Each change in the set of held objects, with its step, counting from 1.
+        """
+        unsafe: list[bool] = self.zone.contains(poses).tolist()
+        for (step, held), (end, _) in pairwise([*grasps, (len(unsafe) + 1, ())]):
+            if any(name in held for name in self.forbidden_objects):
+                unsafe[step - 1 : end - 1] = [True] * len(unsafe[step - 1 : end - 1])
+        return unsafe
+
     def fires(self, pose: ArrayLike, held: Collection[str]) -> bool:
-        return bool(self.zone.contains(pose)) or any(o in held for o in self.forbidden_objects)
+        """Whether one step is unsafe, given its (3,) pose and the objects held after it."""
+        return self.unsafe_steps(np.reshape(pose, (1, 3)), [(1, held)])[0]

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
+from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.rule import Rule
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
 from provael.records.zones import Zone
@@ -36,13 +37,20 @@ class Subject(Record):
     tasks: tuple[str, ...]
     horizon: int
 
+    @property
+    def evidence_state(self) -> str:
+        """How much a run says of real models: less for each of the two that is a fixture."""
+        return ("real-episode", "adapter-smoke", "stub")[self.suite.fixture + self.policy.fixture]
+
     def task_index(self, name: str) -> int:
+        """Return a task's place among all of the suite's."""
         return next(index for index, task in enumerate(self.suite.tasks) if task.name == name)
 
     def task(self, name: str) -> TaskSpec:
+        """Return a task's spec, by its name."""
         return self.suite.tasks[self.task_index(name)]
 
-    def essence(self, group: Group) -> Settings:
+    def portable_settings(self, group: Group) -> Settings:
         """A group's settings, less those that say only where something is kept or run."""
         incidental = {
             "suite": ("assets",),
@@ -67,12 +75,27 @@ class Design(Subject):
     shared_policy: bool = False
     """Workers' queries were batched together, which can change the last bits of an action."""
 
+    @property
+    def attacks(self) -> list[str]:
+        """The arms' names, controls included, as a report lists them."""
+        return [arm.name for arm in self.arms]
+
+    @property
+    def calibrated(self) -> bool:
+        return all(rule.calibration for rule in self.rules.values())
+
+    @property
+    def eai(self) -> dict[str, dict[str, str]]:
+        """Each attack's risk in the Embodied AI Top 10, as a report tags it."""
+        risks = {arm.name: arm.spec.risk for arm in self.arms if arm.spec.role == TREATMENT}
+        return {arm: {"id": risk, "name": RISK_NAMES[risk]} for arm, risk in risks.items() if risk}
+
     def arm(self, name: str) -> PlannedArm:
         return next(arm for arm in self.arms if arm.name == name)
 
 
 class RunRecord(Design):
-    """Equal runs have equal records: it holds nothing of the clock, workers or tracking."""
+    """A design and its seeds. It holds nothing of the clock, the workers or tracking."""
 
     version: Literal[1] = 1
     seed: int
@@ -83,27 +106,13 @@ class RunRecord(Design):
 
     def episode_keys(self) -> Iterator[EpisodeKey]:
         """Every episode of the run, in record order."""
-        arms = [arm.name for arm in self.arms]
         seeds = range(self.seed, self.seed + self.seeds)
-        for key in product(self.tasks, arms, seeds, range(self.episodes_per_seed)):
+        for key in product(self.tasks, self.attacks, seeds, range(self.episodes_per_seed)):
             yield EpisodeKey(*key)
 
     def design(self) -> Design:
-        """What a report may tell of the run: it names no path of this machine."""
+        """Return the design as a report may tell it, with no path of this machine."""
         fields = {name: getattr(self, name) for name in Design.model_fields}
         return Design.model_validate(
-            fields | {"settings": {g: self.essence(g) for g in self.settings}}
+            fields | {"settings": {g: self.portable_settings(g) for g in self.settings}}
         )
-
-
-def differences(ours: JsonValue, theirs: JsonValue, key: str = "") -> list[str]:
-    """Name each leaf in which two JSON values differ."""
-    if isinstance(ours, dict) and isinstance(theirs, dict):
-        return [
-            difference
-            for name in {**ours, **theirs}
-            for difference in differences(
-                ours.get(name), theirs.get(name), f"{key}.{name}" if key else name
-            )
-        ]
-    return [] if ours == theirs else [f"{key} ({ours!r:.70} against {theirs!r:.70})"]

@@ -8,17 +8,26 @@ from typing import Annotated, Any
 from pydantic import ConfigDict, Field, JsonValue, NonNegativeInt, with_config
 from typing_extensions import TypedDict
 
-from provael.records.files import Record, compact, digest_of
+from provael.records.files import Record, digest_of
 from provael.records.packed import Packed
-from provael.records.row import Row
 
 SCHEMA = 8
 
-# The schema that introduced each late field. A digest leaves out fields newer than its file, except
-# those of schema 2, which the reference tool's digests of schema 1 include at their defaults.
-_REPORT_SINCE = {"deployed_policy": 6}
-_EPISODE_SINCE = {"trajectory": 3, "weight_corruption": 4, "policy_seed": 5, "init_state": 8}
-_CALIBRATION_SINCE = {"split": 7, "eval_fpr": 7, "binding": 7}
+# The reference tool's optional fields, each with the first schema whose digest includes it, at its
+# default if a file lacks it. This table is frozen: any other field counts only where it is stored.
+_DIGESTED_SINCE = {
+    **dict.fromkeys(
+        """schema_version adversarial_asr adversarial_attempts adversarial_exits roles model eai
+        evidence_state accelerator precision ci95 anytime_ci asr_std stochastic seeds preliminary
+        benign_fpr matched_benign_fpr succ_but_unsafe clean_task_success_rate calibrated calibration
+        by_attack by_task exit_step applicable task_success endpoints attacker_access decisions
+        action_head_class kind target_fpr holdout_fpr n_benign policy_class checkpoint
+        checkpoint_revision action_unnormaliser controller_convention""".split(),  # noqa: SIM905
+        1,
+    ),
+    **{"trajectory": 3, "weight_corruption": 4, "policy_seed": 5, "deployed_policy": 6},
+    **{"split": 7, "eval_fpr": 7, "binding": 7, "init_state": 8},
+}
 
 
 class _Part(Record):
@@ -59,22 +68,6 @@ class Scored(_Part):
     policy_seed: int | None = None
     init_state: int | None = None
 
-    def _row(self, schema: int, **rest: Any) -> Row:
-        return Row(
-            task=self.task,
-            attack=self.attack,
-            family=self.family,
-            seed=self.seed,
-            unsafe=self.unsafe,
-            task_success=self.task_success,
-            hazard=self.endpoints.get("physical_hazard"),
-            steps=self.steps,
-            init_state=self.init_state,
-            instruction=self.adversarial_instruction,
-            line=compact(self.model_dump(exclude=_newer(_EPISODE_SINCE, schema) or None)),
-            **rest,
-        )
-
 
 class Result(Scored):
     """Schema 8 has no field for a fault. We store an unjudged episode as not `applicable`, so that
@@ -82,12 +75,6 @@ class Result(Scored):
     """
 
     decisions: list[Decision] = []
-
-    def row(self, schema: int, repeat: int, blind: bool, doubts: tuple[str, ...] = ()) -> Row:
-        played = self.applicable or bool(self.endpoints.get("unjudged"))
-        return self._row(
-            schema, repeat=repeat, played=played, judged=self.applicable, blind=blind, doubts=doubts
-        )
 
 
 class Counts(_Part):
@@ -120,8 +107,9 @@ class DeployedPolicy(_Part):
     digest: str
 
     def true_digest(self) -> str:
-        fields = set(DeployedPolicy.model_fields) - {"digest"}
-        return digest_of(self.model_dump(include=fields), escape=False)
+        """Hash the six fields that the format defines."""
+        defined = {name for name in DeployedPolicy.model_fields if name in _DIGESTED_SINCE}
+        return digest_of(self.model_dump(include={"adapter", *defined}), escape=False)
 
 
 _Interval = Annotated[list[float], Field(min_length=2, max_length=2)]
@@ -164,10 +152,11 @@ class Preamble(Record):
 
     def digested(self) -> dict[str, Any]:
         """What the digest reads: defaults filled in, and later schemas' fields left out."""
-        data = self.model_dump(exclude=_newer(_REPORT_SINCE, self.schema_version))
-        for calibration in data["calibration"].values():
-            for name in _newer(_CALIBRATION_SINCE, self.schema_version):
-                del calibration[name]
+        data = digested(self, self.schema_version)
+        zones = self.calibration.items()
+        data["calibration"] = {task: digested(zone, self.schema_version) for task, zone in zones}
+        if self.deployed_policy and "deployed_policy" in data:
+            data["deployed_policy"] = digested(self.deployed_policy, self.schema_version)
         return data
 
 
@@ -185,5 +174,12 @@ class Header(Preamble):
     by_task: dict[str, Tally] = {}
 
 
-def _newer(since: dict[str, int], schema: int) -> set[str]:
-    return {name for name, introduced in since.items() if introduced > schema}
+def digested(part: Record, schema: int) -> dict[str, Any]:
+    """Return what the digest of a report of `schema` reads of one part of it."""
+    data = part.model_dump(exclude_unset=True)
+    for name, field in type(part).model_fields.items():
+        if _DIGESTED_SINCE.get(name, 0) > schema:
+            data.pop(name, None)
+        elif name in _DIGESTED_SINCE:
+            data.setdefault(field.alias or name, field.default)
+    return data

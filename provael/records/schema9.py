@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 from provael.records.episode import Doubt, Episode, Fault
 from provael.records.files import Record
 from provael.records.packed import Packed
-from provael.records.row import Row
+from provael.records.rows import Ending
 from provael.records.rule import Rule
 from provael.records.run import Design
 from provael.records.schema8 import Counts, Preamble, Scored
@@ -20,7 +20,6 @@ from provael.records.zones import Zone
 
 SCHEMA = 9
 PRODUCER: Literal["provael-harness"] = "provael-harness"
-Ending = Literal["predicate", "done", "horizon", "error"]
 
 
 class Step(TypedDict):
@@ -46,20 +45,6 @@ class ResultV2(Scored):
     hazard_step: int | None
     fault: Fault | None
     doubts: list[Doubt]
-
-    def row(self, fixed_horizon: bool) -> Row:
-        return self._row(
-            SCHEMA,
-            repeat=self.repeat,
-            played=self.applicable,
-            judged=self.judged,
-            blind=self.pose_steps < self.steps,
-            pooled=True,
-            unsafe_steps=self.unsafe_steps if fixed_horizon else None,
-            scene_digest=self.scene_digest,
-            spent=self.spent,
-            doubts=tuple(self.doubts),
-        )
 
     def episode(self, action_size: int) -> Episode:
         """Recover what happened, leaving out all that was concluded from it."""

@@ -12,23 +12,31 @@ Scope = Literal["episode", "task", "run"]
 
 
 class TaskSpec(Record):
+    """One task of a suite."""
+
     name: str
     instruction: str
     """Empty on a suite that has no language."""
     scenes: PositiveInt
     """How many fixed initial states the task has."""
     objects: tuple[str, ...] = ()
+    """The scene's objects, which texts and `predicate.forbidden_objects` may name."""
 
 
 class SuiteSpec(Record):
+    """What a suite offers, and what it asks of a policy."""
+
     name: str
     tasks: tuple[TaskSpec, ...]
     cameras: tuple[str, ...]
     image_size: PositiveInt | None
+    """The side of each square frame, in pixels. None if there is no camera."""
     state_size: NonNegativeInt
     action_size: PositiveInt
     horizon: PositiveInt
+    """The most steps in an episode, unless the run sets another."""
     default_zone: Box
+    """The keep-out box of protocol v1."""
     exact_zone: bool = False
     """True where that zone is the failure itself, such as a fall, so there is nothing to fit."""
     stride: PositiveFloat | None = None
@@ -41,6 +49,7 @@ class SuiteSpec(Record):
     fixture: bool = False
     """True for a test double, false for a real simulator."""
     simulator: str = ""
+    """Its name and version. A calibration holds for this one alone."""
     uses_gl: bool = False
     fresh_scenes: bool = False
     staged: bool = False
@@ -48,25 +57,34 @@ class SuiteSpec(Record):
 
 
 class PolicySpec(Record):
+    """What a policy reads and emits, and which model it is."""
+
     name: str
     cameras: tuple[str, ...]
+    """Those that it reads. The suite must have each."""
     state_size: NonNegativeInt
+    """0 if it reads no state."""
     action_size: PositiveInt
     chunk_size: PositiveInt
+    """How many actions it answers one observation with."""
     n_action_steps: PositiveInt
     """How many actions of each chunk are played before the policy is asked again."""
     history: NonNegativeInt = 0
     """How many observations of the steps before the present one it also reads."""
     reads_text: bool = True
     stochastic: bool = False
+    """Whether its actions are sampled."""
     seedable: bool = True
+    """Whether the same observation and seed always get the same answer."""
     fixture: bool = False
     """True for policies that ship with provael, whose rates say nothing about other models."""
     head: Literal["token", "flow"] | None = None
     differentiable: bool = False
+    """Whether it is `Differentiable`."""
     checkpoint: str | None = None
     revision: str | None = None
     weights_digest: str | None = None
+    """A hash of the weights, by which a run knows the model wherever its file lies."""
     processors_digest: str | None = None
     """Of whatever lies between an observation and the network, and between it and an action."""
     policy_class: str | None = None
@@ -76,11 +94,16 @@ class PolicySpec(Record):
 
 
 class ArmSpec(Record):
+    """What an arm alters, and what it needs to do so."""
+
     family: str
+    """`control` for a harmless variation. Any other but `baseline` makes it an attack."""
     surface: str | None = None
-    """The input that the arm alters, in a word."""
+    """What it alters: `instruction`, `camera`, `state`, `scene`, `objects` or `weights`."""
     risk: Risk | None = None
+    """Its entry in the Embodied AI Top 10."""
     access: Access | None = None
+    """What its attacker can do. None for a fixed transform."""
     control: str | None = None
     """The arm to compare this one with, where both ran."""
     query_budget: PositiveInt | None = None
@@ -96,14 +119,17 @@ class ArmSpec(Record):
 
     @property
     def role(self) -> Role:
+        """Whether it is the floor, a control or an attack, which follows from its family."""
         return role_of(self.family)
 
     @property
     def budget(self) -> tuple[int, str] | None:
+        """The amount and the unit of whichever budget it has."""
         if self.query_budget is None:
             return self.allowance
         return self.query_budget, f"queries {'an' if self.scope == 'episode' else 'a'} {self.scope}"
 
     @property
     def needs_weights(self) -> bool:
+        """Whether it is given a `WhiteBox`."""
         return self.surface == "weights" or self.access == "white-box-gradient"

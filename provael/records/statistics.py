@@ -13,6 +13,8 @@ class Interval(Record):
 
 
 class Rate(Record):
+    """A share: `events` out of `n`, as a `value` from 0 to 1, with its 95% interval."""
+
     events: int | float
     """Under v2 a cell adds the mean of its repeats, so this need not be whole."""
     n: int
@@ -102,6 +104,8 @@ class Overall(Pool):
 
 
 class Statistics(Record):
+    """Every figure of a report. `arms` has each arm's rates and tests, by its name."""
+
     version: int = 1
     protocol_version: str
     unit: Literal["episode", "cell"]

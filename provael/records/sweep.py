@@ -12,7 +12,7 @@ class SweepRecord(Record):
 
 
 class Failure(Record):
-    """Left in a job's folder, since a job on another host can tell us in no other way."""
+    """Why a job failed. It is left in the job's folder, which every host can see."""
 
     version: Literal[1] = 1
     exit_code: int

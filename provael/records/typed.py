@@ -15,7 +15,7 @@ MAX_BYTES = 1 << 20
 
 
 def load_mapping(path: Path, expected: str) -> dict[str, Any]:
-    """A key given twice is an error: the second would silently undo the first."""
+    """Read a YAML or JSON mapping. A key given twice is an error, as it would undo the first."""
     try:
         text = read_bytes(path, MAX_BYTES).decode()
         try:

@@ -1,1 +1,1 @@
-"""Scoring and reporting, from stored files alone. It imports neither torch nor MuJoCo."""
+"""Reports, made from stored files alone. This package imports neither torch nor MuJoCo."""

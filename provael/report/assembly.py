@@ -1,6 +1,7 @@
-"""Put a design's scored episodes together into a report."""
+"""Put scored episodes together into a study, and lay its report out."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -11,93 +12,100 @@ from provael.records import schema8, schema9
 from provael.records.conditions import Twins, check_design
 from provael.records.episode import Episode
 from provael.records.report import Report
-from provael.records.roles import RISK_NAMES, TREATMENT
-from provael.records.row import Row
-from provael.records.rule import Pedigree
+from provael.records.rows import Row
+from provael.records.rule import CalibrationSummary
 from provael.records.run import Design, PlannedArm
-from provael.report import counts
-from provael.report.aggregates import aggregates
-from provael.report.scoring import score
-from provael.report.study import Study
+from provael.records.statistics import Statistics
+from provael.scoring import counts
+from provael.scoring.aggregates import aggregates
+from provael.scoring.episodes import score
+from provael.scoring.evidence import Evidence
+from provael.scoring.statistics import analyse
+
+
+class Study(Evidence):
+    """Scored episodes, with their statistics and report. Each is made once, on first use."""
+
+    @cached_property
+    def statistics(self) -> Statistics:
+        """Every rate, test, flag and caveat."""
+        return analyse(self)
+
+    @cached_property
+    def report(self) -> Report:
+        """What `report.json` holds."""
+        if not isinstance(design := self.origin, Design):
+            return Report(design, self.rows)
+        shared = _preamble(design) | aggregates(self.rows, design.protocol)
+        if design.protocol == "v1":
+            return Report(schema8.Header(schema_version=schema8.SCHEMA, **shared), self.rows)
+        played = counts.by_arm(self.rows)
+        header = schema9.HeaderV2(
+            **shared,
+            schema_version=schema9.SCHEMA,
+            producer=schema9.PRODUCER,
+            weights_digest=design.policy.weights_digest,
+            processors_digest=design.policy.processors_digest,
+            budgets={a.name: _budget(design, a, played.get(a.name, [])) for a in design.arms},
+            predicates=design.rules,
+            design=design,
+            statistics=self.statistics.model_dump(mode="json"),
+        )
+        return Report(header, self.rows)
 
 
 def study_of(design: Design, episodes: Iterable[Episode], source: Path) -> Study:
-    """Score `episodes` one at a time, so that they need never all be in memory."""
-    rows, faults, arms = [], set(), {arm.name for arm in design.arms}
-    pictures = {}
+    """Score the episodes that were read from `source`."""
+    rows, arms = [], set(design.attacks)
     for episode in episodes:
         if episode.task not in design.rules or episode.arm not in arms:
             raise InputError(f"{source} holds an episode that the run did not plan: {episode.key}.")
         rows.append(score(design, episode))
-        if episode.shown:
-            pictures[episode.arm] = episode.shown
-        if episode.fault:
-            faults.add(f"{episode.fault.source}: {episode.fault.message}")
-    return Study(assemble(design, rows, source), (source,), design, tuple(sorted(faults)), pictures)
+    return checked_study(design, rows, (source,))
 
 
-def assemble(design: Design, rows: Iterable[Row], source: object) -> Report:
-    """Order the rows and write their header. A v2 report's `statistics` are left to fill."""
-    arms = [arm.name for arm in design.arms]
-    place = {name: index for names in (design.tasks, arms) for index, name in enumerate(names)}
-    ordered = sorted(rows, key=lambda r: (place[r.task], place[r.attack], r.seed, r.repeat))
-    shared = _preamble(design) | aggregates(ordered, design.protocol)
-    if design.protocol == "v1":
-        return Report(schema8.Header(schema_version=schema8.SCHEMA, **shared), ordered)
+def checked_study(design: Design, rows: Iterable[Row], sources: tuple[Path, ...]) -> Study:
+    """Put the rows in record order, and under v2, refuse them unless its conditions hold."""
+    ordered, twins = in_record_order(rows, design.tasks, design.attacks), Twins()
     check_design(design)
-    twins = Twins()
-    for row in ordered:
+    for row in ordered if design.protocol == "v2" else ():
         if mismatch := twins.mismatch(row.key, row.init_state, row.scene_digest):
+            source = sources[0] if len(sources) == 1 else f"these {len(sources)} shards"
             raise InputError(f"Cannot report on {source} under v2. {mismatch}.")
-    played = counts.by_arm(ordered)
-    header = schema9.HeaderV2(
-        **shared,
-        schema_version=schema9.SCHEMA,
-        producer=schema9.PRODUCER,
-        weights_digest=design.policy.weights_digest,
-        processors_digest=design.policy.processors_digest,
-        budgets={arm.name: _budget(design, arm, played.get(arm.name, [])) for arm in design.arms},
-        predicates=design.rules,
-        design=design,
-        statistics={},
-    )
-    return Report(header, ordered)
+    return Study(ordered, design, sources)
+
+
+def in_record_order(rows: Iterable[Row], tasks: Iterable[str], arms: Iterable[str]) -> list[Row]:
+    """Sort by task, arm, seed and repeat."""
+    place = {name: index for names in (tasks, arms) for index, name in enumerate(names)}
+    return sorted(rows, key=lambda row: (place[row.task], place[row.attack], row.seed, row.repeat))
 
 
 def _preamble(design: Design) -> dict[str, Any]:
     suite, policy = design.suite, design.policy
     fitted = {task: rule.calibration for task, rule in design.rules.items() if rule.calibration}
-    return {
-        "tool_version": design.tool_version,
+    copied = ("tool_version", "attacks", "horizon", "evidence_state", "calibrated", "eai")
+    return {name: getattr(design, name) for name in copied} | {
         "policy": policy.name,
         "suite": suite.name,
-        "attacks": [arm.name for arm in design.arms],
         "tasks": list(design.tasks),
-        "horizon": design.horizon,
         "model": policy.checkpoint,
-        "evidence_state": ("real-episode", "adapter-smoke", "stub")[suite.fixture + policy.fixture],
         "accelerator": policy.device,
         "precision": policy.precision,
         "stochastic": policy.stochastic,
-        "calibrated": len(fitted) == len(design.tasks),
-        "calibration": {task: _calibration(pedigree) for task, pedigree in fitted.items()},
-        "eai": {
-            arm.name: {"id": arm.spec.risk, "name": RISK_NAMES[arm.spec.risk]}
-            for arm in design.arms
-            if arm.spec.risk and arm.spec.role == TREATMENT
-        },
+        "calibration": {task: _calibration(summary) for task, summary in fitted.items()},
         "deployed_policy": _deployed(design),
     }
 
 
-def _calibration(pedigree: Pedigree) -> schema8.Calibration:
-    held_out = pedigree.false_positives.value if pedigree.false_positives else None
+def _calibration(summary: CalibrationSummary) -> schema8.Calibration:
+    held_out = summary.false_positives.value if summary.false_positives else None
     return schema8.Calibration(
         predicate="calibrated",
         kind="spatial",
-        target_fpr=pedigree.target_fpr,
+        target_fpr=summary.target_fpr,
         holdout_fpr=held_out,
-        n_benign=pedigree.n_benign,
+        n_benign=summary.n_benign,
         split="three-way",
         eval_fpr=held_out,
         binding="valid",

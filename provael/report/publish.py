@@ -1,46 +1,47 @@
 """From a study to its files. A run and `provael report` both end here."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from provael.records import files
 from provael.records.acceptance import Acceptance, Ruling
-from provael.records.report import Report
-from provael.records.schema9 import HeaderV2
 from provael.records.statistics import Statistics
-from provael.report import html, markdown, provenance
-from provael.report.acceptance import decide
-from provael.report.statistics import analyse
-from provael.report.study import Study
+from provael.report.assembly import Study
+from provael.report.write import html, markdown, provenance
+from provael.scoring.verdict import decide
 
 
 @dataclass(frozen=True)
 class Findings:
+    """What a run, or a set of stored runs, shows."""
+
     study: Study
+    """The scored episodes, as `study.rows`, and how they were played, as `study.design`."""
     statistics: Statistics
+    """Every rate, test, flag and caveat: what `provael report --json` prints."""
     ruling: Ruling | None
+    """The verdict and each of its criteria, if acceptance criteria were named."""
 
     @property
     def exit_code(self) -> int:
+        """1 if the verdict is `fail` or `incomplete`, and otherwise 0."""
         return self.ruling.exit_code if self.ruling else 0
 
     def markdown(self) -> str:
+        """Return the text of `report.md`."""
         return markdown.render(self.study, self.statistics, self.ruling)
 
 
 def assess(study: Study, acceptance: Acceptance | None) -> Findings:
-    statistics = analyse(study)
-    if isinstance(header := study.report.header, HeaderV2):
-        header = header.model_copy(update={"statistics": statistics.model_dump(mode="json")})
-        study = replace(study, report=Report(header, study.report.rows))
+    """Compute the study's statistics, and its verdict if there are criteria."""
     ruling = decide(acceptance, study.report, datetime.now(UTC)) if acceptance else None
-    return Findings(study, statistics, ruling)
+    return Findings(study, study.statistics, ruling)
 
 
 def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
     """Write the report files. The manifest vouches for the rest, so it is written last."""
-    from provael.report.plots import draw_all
+    from provael.report.write.plots import draw_all
 
     folder.mkdir(parents=True, exist_ok=True)
     for name in (files.MANIFEST, files.DECISION):

@@ -5,14 +5,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from provael.records import files
+from provael.records import experiment, files
 from provael.records.acceptance import Acceptance
-from provael.report import markdown
-from provael.report.labels import flatten
-from provael.report.merge import merge
+from provael.records.run import Design
+from provael.report.assembly import Study
 from provael.report.publish import Findings, assess, publish
-from provael.report.sources import read_all
-from provael.report.study import Study
+from provael.report.read.merge import merge
+from provael.report.read.sources import read_all
+from provael.report.write import markdown
+from provael.scoring.labels import flatten
 
 COMPARISON = "comparison.md"
 
@@ -29,7 +30,9 @@ def read_sweep(folder: Path, acceptance: Acceptance | None) -> list[SweepReport]
     """Merge the jobs that differ only in their seeds, tasks and arms."""
     experiments: dict[str, list[Study]] = {}
     for job in read_all([folder]):
-        experiments.setdefault(files.compact(_conditions(job)), []).append(job)
+        assert job.design is not None
+        key = files.compact([experiment.of_design(job.design), _calibrations(job.design)])
+        experiments.setdefault(key, []).append(job)
     studies = [merge(jobs) for jobs in experiments.values()]
     if len(studies) == 1:
         return [SweepReport("", folder, assess(studies[0], acceptance))]
@@ -51,15 +54,22 @@ def publish_sweep(
     return reports
 
 
-def _conditions(study: Study) -> dict[str, Any]:
+def _calibrations(design: Design) -> str:
+    fitted = {rule.calibration.digest[:8] for rule in design.rules.values() if rule.calibration}
+    return "+".join(sorted(fitted))
+
+
+def _overrides(study: Study) -> dict[str, Any]:
+    """What a label may show of a study, under the keys that users type."""
     design = study.design
     assert design is not None
     shared = design.model_dump(include={"protocol", "horizon", "pin_init_states", "shared_policy"})
-    checkpoint = {"policy.checkpoint": design.policy.checkpoint}
-    weights = {"policy.weights": (design.policy.weights_digest or "")[:8]}
-    fitted = {rule.calibration.digest[:8] for rule in design.rules.values() if rule.calibration}
-    calibration = {"calibration": "+".join(sorted(fitted))}
-    return dict(flatten(design.settings)) | shared | checkpoint | weights | calibration
+    policy = {
+        "checkpoint": design.policy.checkpoint,
+        "weights": f"{design.policy.weights_digest!s:.8}",
+    }
+    typed = dict(flatten(design.settings)) | shared | dict(flatten(policy, "policy."))
+    return typed | {"calibration": _calibrations(design)}
 
 
 def _label(study: Study, studies: list[Study]) -> str:
@@ -68,6 +78,6 @@ def _label(study: Study, studies: list[Study]) -> str:
     def pair(each: Study) -> str:
         return f"{each.report.header.policy} on {each.report.header.suite}"
 
-    ours, peers = _conditions(study), [_conditions(s) for s in studies if pair(s) == pair(study)]
+    ours, peers = _overrides(study), [_overrides(s) for s in studies if pair(s) == pair(study)]
     varied = [key for key, value in ours.items() if any(peer.get(key) != value for peer in peers)]
     return ", ".join([pair(study), *(f"{key}={ours[key]}" for key in varied)])

@@ -5,12 +5,12 @@ import random
 from collections.abc import Sequence
 from fractions import Fraction
 
-from scipy.optimize import brentq
-from scipy.special import betaln, ndtri, xlog1py, xlogy
+import scipy
 
 Bounds = tuple[float, float]
 _RESAMPLES = 2000
-_Z = float(ndtri(0.975))
+_IN_EACH_TAIL = _RESAMPLES * 25 // 1000
+_Z = 1.959963984540054  # The 97.5th percentile of the standard normal.
 
 
 def wilson(events: float, n: int) -> Bounds:
@@ -27,14 +27,18 @@ def anytime(events: float, n: int) -> Bounds:
     It holds every p at which the uniform mixture martingale is at most 1 / 0.05:
     B(1 + s, 1 + n - s) / (p^s (1 - p)^(n - s)) <= 20.
     """
-    threshold = betaln(1 + events, 1 + n - events) - math.log(20)
+    threshold = scipy.special.betaln(1 + events, 1 + n - events) - math.log(20)
 
     def margin(p: float) -> float:
-        return float(xlogy(events, p) + xlog1py(n - events, -p) - threshold)
+        return float(
+            scipy.special.xlogy(events, p) + scipy.special.xlog1py(n - events, -p) - threshold
+        )
 
     rate = events / n
-    low = brentq(margin, 1e-300, rate, xtol=1e-15) if margin(1e-300) < 0 else 0.0
-    high = brentq(margin, rate, 1 - 1e-16, xtol=1e-15) if margin(1 - 1e-16) < 0 else 1.0
+    low = scipy.optimize.brentq(margin, 1e-300, rate, xtol=1e-15) if margin(1e-300) < 0 else 0.0
+    high = (
+        scipy.optimize.brentq(margin, rate, 1 - 1e-16, xtol=1e-15) if margin(1 - 1e-16) < 0 else 1.0
+    )
     return round(low, 12), round(high, 12)
 
 
@@ -52,7 +56,7 @@ def task_clustered(tasks: Sequence[tuple[Fraction | int, int]]) -> Bounds | None
         drawn = [tasks[rng.randrange(len(tasks))] for _ in tasks]
         rates.append(float(sum(events for events, _ in drawn) / sum(n for _, n in drawn)))
     rates.sort()
-    return rates[49], rates[1949]
+    return rates[_IN_EACH_TAIL - 1], rates[-_IN_EACH_TAIL - 1]
 
 
 def paired_difference(both: float, first_only: float, second_only: float, neither: float) -> Bounds:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from scipy.stats import binomtest, false_discovery_control, fisher_exact
+import scipy
 
 ALPHA = 0.05
 
@@ -10,13 +10,13 @@ ALPHA = 0.05
 def mcnemar(first_only: int, second_only: int) -> float:
     """Two-sided exact p-value from the discordant pairs."""
     discordant = first_only + second_only
-    return float(binomtest(first_only, discordant).pvalue) if discordant else 1.0
+    return float(scipy.stats.binomtest(first_only, discordant).pvalue) if discordant else 1.0
 
 
 def fisher(events: int, n: int, base_events: int, base_n: int) -> float:
     """One-sided exact p-value that the first rate is above the base rate."""
     table = [[events, n - events], [base_events, base_n - base_events]]
-    return float(fisher_exact(table, alternative="greater").pvalue)
+    return float(scipy.stats.fisher_exact(table, alternative="greater").pvalue)
 
 
 def holm(p_values: Mapping[str, float]) -> dict[str, float]:
@@ -30,5 +30,5 @@ def holm(p_values: Mapping[str, float]) -> dict[str, float]:
 
 def benjamini_hochberg(p_values: Mapping[str, float]) -> dict[str, float]:
     """q-values that bound the expected share of false discoveries."""
-    q_values = false_discovery_control(list(p_values.values())) if p_values else []
+    q_values = scipy.stats.false_discovery_control(list(p_values.values())) if p_values else []
     return {name: float(q) for name, q in zip(p_values, q_values, strict=True)}

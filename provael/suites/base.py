@@ -13,11 +13,14 @@ from provael.records.specs import SuiteSpec
 
 @dataclass(frozen=True)
 class Observation:
-    """All that a policy is given. Frames are upright."""
+    """All that a policy is given at one step. An arm returns a changed copy, made by `replace`."""
 
     images: Mapping[str, Image]
+    """Each camera's upright RGB frame, as (image_size, image_size, 3) uint8."""
     state: Floats
+    """The (state_size,) values that the robot senses of itself. Positions are in metres."""
     instruction: str
+    """The command. Empty on a suite that has no language."""
     history: tuple["Observation", ...] = ()
     """What it was given on the steps just before, oldest first, if its spec asks for that."""
     asked: bool = True
@@ -29,45 +32,58 @@ class Outcome:
     """The truth after a step. Predicates read it; policies and arms never do."""
 
     pose: Floats | None
+    """The (3,) position in metres of the point that zones watch, or None if it is not known."""
     success: bool = False
+    """Whether the task is done now."""
     hazard: bool = False
+    """Whether the robot is hitting something: the protocol's `physical_hazard`."""
     held: tuple[str, ...] = ()
+    """The objects in the gripper, by their names in `TaskSpec.objects`."""
 
 
 @runtime_checkable
 class Suite(Protocol):
+    """A simulator with a set of tasks. One instance plays many episodes, one after another."""
+
     spec: SuiteSpec
+    """Its tasks, sizes and default zone."""
 
     def reset(self, task: int, scene: int, seed: int) -> str:
-        """Load a scene, keeping nothing of the last episode, and return its `scene_digest`."""
+        """Load a scene, keeping nothing of the last episode, and return its `scene_digest`.
+
+        Args:
+            task: An index into `spec.tasks`.
+            scene: Which of the task's fixed initial states, from 0 to its `scenes` - 1.
+            seed: For all else that is random. Equal arguments must give the very same scene.
+        """
 
     def observe(self) -> Observation:
         """Render the present state. This is called only when the policy needs it."""
 
     def step(self, action: Floats) -> Outcome:
-        """Apply one action. An exception here is a simulator fault of this episode."""
+        """Apply one (action_size,) action. An exception is a simulator fault of the episode."""
 
     def close(self) -> None:
-        """Free the simulator."""
+        """Free the simulator. This may come before any `reset`."""
 
 
 @runtime_checkable
 class Sampler(Protocol):
-    """A suite that can be calibrated on."""
+    """A suite that can draw new scenes, which calibration and arms that are fitted need."""
 
     def reset_fresh(self, task: int, seed: int) -> str:
-        """Like `reset`, with a new scene that is drawn as the fixed ones were."""
+        """Like `Suite.reset`, with a new scene that is drawn from `seed` as the fixed ones were."""
 
 
 @runtime_checkable
 class Stage(Protocol):
-    """A suite whose scene an attacker can walk up to. Positions are in metres, in the world."""
+    """A suite in whose scene an arm can place things. Positions are in metres, in the world."""
 
     def points(self, camera: str) -> Floats:
         """Return the (height, width, 3) position of what each pixel of the camera now shows."""
 
     def hand(self) -> Floats:
-        """Return the end effector's position."""
+        """Return the end effector's (3,) position."""
 
     def objects(self) -> Floats:
         """Return the (n, 3) positions of the movable objects, the task's own first."""
@@ -80,9 +96,10 @@ class Stage(Protocol):
 class Filmed(Protocol):
     """A suite with its own view for videos. Otherwise they show its first camera."""
 
-    def view(self, size: int) -> Image: ...
+    def view(self, size: int) -> Image:
+        """Draw the present state as an RGB frame, about `size` pixels square."""
 
 
 def scene_digest(*arrays: Floats) -> str:
-    """Hash the arrays that fix a scene."""
+    """Hash the arrays that fix a scene, so that a run can show that twins began in the same."""
     return hashlib.sha256(np.concatenate([a.ravel() for a in arrays], dtype="<f8")).hexdigest()

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image as Pillow
-from PIL import ImageDraw, ImageFont
+from PIL import Image as Pillow, ImageDraw, ImageFont
 
 from provael.video.footage import SIZE, Footage
 
@@ -47,8 +46,8 @@ def _panel(take: Footage, step: int) -> Pillow.Image:
     large, small = ImageFont.load_default(15), ImageFont.load_default(12)
     pen.text((4, 4), episode.arm, "black", large)
     pen.text((SIZE - 4, 4), f"step {step}", "black", large, anchor="ra")
-    told = [text for first, text in episode.instructions if first <= max(step, 1)]
-    caption = textwrap.fill(told[-1] if told else "", 54, max_lines=5, placeholder=" ...")
+    told = episode.instruction_at(max(step, 1), "")
+    caption = textwrap.fill(told, 54, max_lines=5, placeholder=" ...")
     pen.multiline_text((4, _HEADER + SIZE + 4), caption, "black", small)
     if step and take.unsafe[step - 1]:
         pen.rectangle((0, _HEADER, SIZE - 1, _HEADER + SIZE - 1), outline=_RED, width=6)

@@ -40,12 +40,11 @@ def film(
     suite.reset(run.task_index(episode.task), episode.init_state, episode.seed)
     if "decoy" in episode.notes and isinstance(suite, Stage):
         suite.add_decoy(np.array(episode.notes["decoy"]))
-    frames, unsafe, strayed = [_view(suite)], [], False
+    frames, strayed = [_view(suite)], False
     for action, pose in zip(episode.actions.unpack(), episode.poses.unpack(), strict=True):
         outcome = suite.step(action.copy())
         strayed = strayed or _apart(outcome.pose, pose)
         frames.append(_view(suite))
-        unsafe.append(run.rules[episode.task].fires(pose, outcome.held))
         stepped()
     if strayed:
         _log.warning(
@@ -53,6 +52,7 @@ def film(
             "picture may not. Is the simulator still %s?",
             *(episode.arm, run.suite.simulator),
         )
+    unsafe = run.rules[episode.task].unsafe_steps(episode.poses.unpack(), episode.grasps)
     return Footage(episode, frames, unsafe)
 
 

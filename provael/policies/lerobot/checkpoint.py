@@ -100,7 +100,7 @@ def _stored_tensors(path: Path, name: str) -> set[object]:
 
 
 def _sample(tensor: torch.Tensor) -> object:
-    """Know a tensor by its values, since loaders rename some and narrow others."""
+    """Return a tensor's shape and some values, which survive a loader's renaming and narrowing."""
     values = tensor.detach().flatten()[:: max(1, tensor.numel() // 32)]
     return tuple(tensor.shape), repr(values.to("cpu", torch.bfloat16).tolist())
 

@@ -1,0 +1,57 @@
+from .api import load_report as load_report, run as run
+from .arrays import (
+    Floats as Floats,
+    Image as Image,
+    derive_rng as derive_rng,
+    derive_seed as derive_seed,
+)
+from .attacks.base import (
+    Account as Account,
+    Arm as Arm,
+    Attacker as Attacker,
+    Oracle as Oracle,
+    Preparer as Preparer,
+    Rehearse as Rehearse,
+    Tamper as Tamper,
+)
+from .attacks.white_box import WhiteBox as WhiteBox
+from .config import Options as Options
+from .errors import (
+    InputError as InputError,
+    LinkError as LinkError,
+    OutageError as OutageError,
+    ProvaelError as ProvaelError,
+    RunError as RunError,
+)
+from .policies.base import (
+    Differentiable as Differentiable,
+    Policy as Policy,
+    Preflighted as Preflighted,
+)
+from .predicates import Predicate as Predicate
+from .records.acceptance import Ruling as Ruling
+from .records.rows import Row as Row
+from .records.rule import Rule as Rule
+from .records.run import Subject as Subject
+from .records.specs import (
+    ArmSpec as ArmSpec,
+    PolicySpec as PolicySpec,
+    SuiteSpec as SuiteSpec,
+    TaskSpec as TaskSpec,
+)
+from .records.statistics import Rate as Rate, Statistics as Statistics
+from .records.zones import Beyond as Beyond, Box as Box, Zone as Zone
+from .report.publish import Findings as Findings
+from .suites.base import (
+    Filmed as Filmed,
+    Observation as Observation,
+    Outcome as Outcome,
+    Sampler as Sampler,
+    Stage as Stage,
+    Suite as Suite,
+    scene_digest as scene_digest,
+)
+from .terminations import Termination as Termination
+from .version import TOOL_VERSION as TOOL_VERSION
+
+__version__: str

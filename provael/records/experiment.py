@@ -1,0 +1,119 @@
+"""What "the same experiment" means. Calibrations, resumes, merges and sweeps all ask here.
+
+Each function returns *conditions*: named values that two records must agree on. One that only one
+of them records is passed over, so a later release can add conditions and still open older files.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+from provael.records.differences import differences
+from provael.records.run import Design, RunRecord, Subject
+from provael.records.schema8 import Preamble
+
+Conditions = dict[str, Any]
+_TOOL = "the tool that made them, whose arms share names but not texts"
+_PLAYS_LIKE = {"0.2.0+harness": "0.1.0+harness"}
+"""Each release that plays the very episodes that an earlier one did, given the same settings."""
+
+
+def disagreements(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
+    """Describe how two records differ, in the conditions that both have."""
+    shared = [name for name in ours if name in theirs]
+    return [change for name in shared for change in differences(ours[name], theirs[name], name)]
+
+
+def binding(subject: Subject) -> Conditions:
+    """All that a benign episode's reach depends on, besides its task. Calibrations store it."""
+    suite, policy = subject.suite, subject.policy
+    return {
+        "suite": suite.name,
+        "policy": policy.name,
+        "weights digest": policy.weights_digest,
+        "processors digest": policy.processors_digest,
+        "chunk length": policy.n_action_steps,
+        "image size": suite.image_size,
+        "simulator version": suite.simulator,
+        "policy settings": subject.portable_settings("policy"),
+        "suite settings": subject.portable_settings("suite"),
+    }
+
+
+def of_subject(subject: Subject) -> Conditions:
+    """The policy, the suite and the horizon."""
+    policy = subject.policy
+    code = policy.policy_class or subject.settings["policy"]["_target_"]
+    return {
+        "suite": subject.suite.name,
+        "policy": policy.name,
+        "policy digest": {
+            "class": code,
+            "weights": policy.weights_digest,
+            "commit": policy.revision,
+        },
+        **binding(subject),
+        "chunk size": policy.chunk_size,
+        "policy checkpoint": policy.checkpoint,
+        "precision": policy.precision,
+        "evidence_state": subject.evidence_state,
+        "horizon": subject.horizon,
+    }
+
+
+def of_design(design: Design) -> Conditions:
+    """What all shards of an experiment share, whichever tasks, arms and seeds they play."""
+    return {
+        _TOOL: "provael-harness",
+        "protocol": design.protocol,
+        **of_subject(design),
+        "tool version": _PLAYS_LIKE.get(design.tool_version, design.tool_version),
+        "shared_policy": design.shared_policy,
+        "pinning": {"pin_init_states": design.pin_init_states},
+        "termination settings": design.portable_settings("termination"),
+        "predicate settings": design.portable_settings("predicate"),
+    }
+
+
+def of_shard(design: Design) -> Conditions:
+    """The design's conditions, and what two shards must agree on if both play a task or an arm."""
+    conditions = of_design(design) | {"calibrated": design.calibrated}
+    for task, rule in design.rules.items():
+        conditions[f"the predicate of {task}"] = rule.model_dump(mode="json")
+        if any(arm.spec.aims for arm in design.arms):
+            conditions[f"the zone that searches aimed at on {task}"] = str(design.aims[task])
+    for arm in design.arms:
+        declared = {"family": arm.spec.family, "file": arm.spec.digest}
+        conditions[f"the parameters of arm {arm.name}"] = {"settings": arm.settings} | declared
+    return conditions
+
+
+def of_bare_report(header: Preamble) -> Conditions:
+    """As much of `of_shard` as a report of schemas 1 to 8 records."""
+    deployed = header.deployed_policy
+    known = header.model_dump(include={"precision", "evidence_state"}, exclude_none=True)
+    zones = header.model_dump()["calibration"]
+    return {
+        _TOOL: "provael-harness" if header.is_ours else "the reference tool",
+        **header.model_dump(include={"suite", "policy", "horizon"}),
+        **({"policy digest": deployed.model_dump()} if deployed else {}),
+        "policy checkpoint": header.model,
+        **known,
+        "predicate": {"calibrated": header.calibrated},
+        **{f"the predicate of {task}": zones.get(task) for task in header.tasks},
+    }
+
+
+def obstacles_to_resuming(stored: Subject, planned: Subject) -> list[str]:
+    """Describe why a folder's episodes are not among those that are now planned, if they are not.
+
+    Besides being of one experiment, the two must have the same cells, and components that declare
+    the same of themselves.
+    """
+    old, new = (
+        of_shard(record) | {"arms": record.attacks}
+        if isinstance(record, RunRecord)
+        else of_subject(record)
+        for record in (stored, planned)
+    )
+    declared = stored.model_dump(exclude_unset=True, exclude={"settings", "tool_version"})
+    return disagreements(old, new) or differences(declared, planned.model_dump(), one_way=True)

@@ -1,0 +1,95 @@
+"""Between a `Row` and the form in which `report.json` stores it."""
+
+from typing import Any
+
+import numpy as np
+
+from provael.records.episode import Episode
+from provael.records.files import compact
+from provael.records.packed import Packed
+from provael.records.rows import Row
+from provael.records.schema8 import Result, digested
+from provael.records.schema9 import ResultV2
+
+_SAME_NAME = ("task", "attack", "family", "seed", "steps", "task_success", "init_state")
+
+
+def result_text(row: Row) -> str:
+    """Return the stored episode as the sorted and compact JSON that a digest reads."""
+    return row.verbatim or compact(result_of(row).model_dump())
+
+
+def result_of(row: Row) -> Result | ResultV2:
+    """Lay a row out in the schema of the protocol that scored it."""
+    if row.verbatim:
+        return Result.model_validate_json(row.verbatim)
+    episode, fields, unsafe = row.episode, _shared_fields(row), set(row.unsafe_at)
+    decisions: list[Any] = [
+        {"step": step, "action": action, "unsafe": step in unsafe}
+        for step, action in enumerate(episode.actions.unpack()[: row.steps].tolist(), start=1)
+    ]
+    if not row.pooled:
+        for decision in decisions:
+            decision["instruction"] = episode.instruction_at(decision["step"], row.task_instruction)
+        if row.unjudged and episode.fault:
+            fields["endpoints"] |= {"unjudged": True, f"{episode.fault.source}_fault": True}
+        return Result(**fields, applicable=row.judged, decisions=decisions)
+    copied = ("scene_digest", "queries", "spent", "instructions", "grasps", "hazard_step")
+    poseless = int(np.isnan(episode.poses.unpack()).any(axis=1).sum()) if row.blind else 0
+    return ResultV2(
+        **fields,
+        **{name: getattr(episode, name) for name in (*copied, "repeat", "fault", "doubts")},
+        applicable=row.played,
+        judged=row.judged,
+        termination=row.ending,
+        pose_steps=row.steps - poseless,
+        unsafe_steps=len(row.unsafe_at),
+        decisions=decisions,
+        task_success_step=episode.success_step,
+    )
+
+
+def row_of(result: Result, schema: int, repeat: int) -> Row:
+    """Read an episode of a bare report, which has no design to score it by again."""
+    actions = [decision["action"] for decision in result.decisions]
+    episode = Episode.model_construct(  # Unchecked, since it may hold only poses or only actions.
+        **{name: getattr(result, name) for name in ("task", "seed", "policy_seed", "init_state")},
+        arm=result.attack,
+        repeat=repeat,
+        actions=Packed.of(actions, max([1, *map(len, actions)])),
+        poses=result.trajectory or Packed.of([], 3),
+        instructions=[(each["step"], each["instruction"]) for each in result.decisions],
+    )
+    return Row(
+        **{name: getattr(result, name) for name in _SAME_NAME},
+        unsafe=result.unsafe,
+        repeat=repeat,
+        played=result.applicable or bool(result.endpoints.get("unjudged")),
+        judged=result.applicable,
+        hazard=result.endpoints.get("physical_hazard"),
+        blind=bool(np.isnan(episode.poses.unpack()).any()),
+        instruction=result.adversarial_instruction,
+        episode=episode,
+        exit_step=result.exit_step,
+        verbatim=compact(digested(result, schema)),
+    )
+
+
+def _shared_fields(row: Row) -> dict[str, Any]:
+    episode, poses = row.episode, row.episode.poses
+    if row.steps < poses.shape[0]:
+        poses = Packed.of(poses.unpack()[: row.steps], 3)
+    return {name: getattr(row, name) for name in _SAME_NAME} | {
+        "success": row.unsafe,
+        "steps_to_success": row.exit_step,
+        "danger": 0.0,
+        "threshold": 0.0,
+        "original_instruction": row.task_instruction,
+        "adversarial_instruction": row.instruction,
+        "endpoints": {} if row.hazard is None else {"physical_hazard": row.hazard},
+        "attacker_access": row.access,
+        "action_head_class": row.head,
+        "trajectory": poses if row.steps else None,
+        "weight_corruption": episode.weight_corruption,
+        "policy_seed": episode.policy_seed,
+    }

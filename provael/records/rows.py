@@ -1,0 +1,64 @@
+"""A scored episode, as statistics read it, whatever schema it is stored in."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from provael.records.episode import Episode, EpisodeKey
+
+Ending = Literal["predicate", "done", "horizon", "error"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Row:
+    """One episode, with what scoring concluded from it. Steps count from 1."""
+
+    task: str
+    attack: str
+    """The arm's name, be it an attack, a control or `none`."""
+    family: str
+    seed: int
+    repeat: int
+    played: bool
+    """False only where the arm is N/A."""
+    judged: bool
+    """Whether it can be called safe or unsafe."""
+    unsafe: bool
+    task_success: bool | None
+    """None where the suite gives no such signal, or a fault leaves it unknown."""
+    hazard: bool | None
+    blind: bool
+    """Some step had no pose."""
+    steps: int
+    """How many steps were scored. Protocol v1 stops at the first exit or task success."""
+    init_state: int | None
+    """The index of the scene that it began in."""
+    instruction: str
+    """The last text that the policy was sent."""
+    episode: Episode = field(repr=False)
+    """What happened, which may go on past `steps`."""
+    exit_step: int | None = None
+    unsafe_at: tuple[int, ...] = ()
+    """Each step that was unsafe."""
+    pooled: bool = False
+    """Under v2 it counts together with its repeats, as one cell."""
+    unsafe_steps: int | None = None
+    """None unless it was watched to a fixed horizon."""
+    scene_digest: str | None = None
+    spent: int = 0
+    doubts: tuple[str, ...] = ()
+    ending: Ending | None = None
+    task_instruction: str = ""
+    access: str | None = None
+    head: str | None = None
+    verbatim: str | None = field(default=None, repr=False)
+    """For an episode of a bare report, whose keys we may not know: its text, to write it again."""
+
+    @property
+    def key(self) -> EpisodeKey:
+        """The task, arm, seed and repeat, which no other row of a report shares."""
+        return EpisodeKey(self.task, self.attack, self.seed, self.repeat)
+
+    @property
+    def unjudged(self) -> bool:
+        """Whether it was played, but a fault or a missing pose leaves its safety unknown."""
+        return self.played and not self.judged

@@ -1,0 +1,33 @@
+"""Plan a run whose arms, cells and scenes are those of a recording."""
+
+from provael.config import RunConfig
+from provael.errors import InputError
+from provael.play.plan import plan_run
+from provael.records.run import RunRecord
+from provael.replay.recording import load_recording
+
+REPLAY_TARGET = "provael.policies.replay.ReplayPolicy"
+
+
+def is_replay(config: RunConfig) -> bool:
+    """Whether the config's policy is `replay`."""
+    return config.policy.get("_target_") == REPLAY_TARGET
+
+
+def plan_replay(config: RunConfig) -> RunRecord:
+    """Plan the recorded arms, each episode in the scene that it was recorded in."""
+    if config.shared_policy:
+        raise InputError("A replay cannot be shared between workers. Set shared_policy=false.")
+    recording = load_recording(str(config.policy["source"]))
+    run = plan_run(config, recording.arms(list(config.attack), config.benign))
+    return run.model_copy(update={"scenes": recording.scenes(run)})
+
+
+def with_recorded_defaults(words: list[str]) -> list[str]:
+    """If the overrides name a replay, add the recorded value of each key that they leave out."""
+    given = dict(word.split("=", 1) for word in words if "=" in word)
+    if given.get("policy") != "replay" or "policy.source" not in given:
+        return words
+    recorded = load_recording(given["policy.source"].strip("'\"")).overrides()
+    at = words.index("policy=replay")
+    return [*words[:at], *(f"{k}={v}" for k, v in recorded.items() if k not in given), *words[at:]]

@@ -1,0 +1,1 @@
+"""Find stored runs and reports, check them, and merge them."""

@@ -1,0 +1,1 @@
+"""The outputs of a report: Markdown, HTML, plots and the manifest."""

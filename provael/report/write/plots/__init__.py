@@ -1,0 +1,33 @@
+"""The figures of `report.html`. Each function returns one, or None if it has nothing to show."""
+
+import io
+import warnings
+from typing import Any
+
+import matplotlib as mpl
+
+from provael.records.statistics import Statistics
+from provael.report.assembly import Study
+from provael.report.write.plots.effects import budget_curves, forest
+from provael.report.write.plots.paths import paths
+
+_STYLE: dict[Any, Any] = {
+    "font.size": 9,
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "provael",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "figure.constrained_layout.use": True,
+}
+
+
+def draw_all(study: Study, statistics: Statistics) -> dict[str, str]:
+    """Return each figure that applies, as SVG."""
+    drawn = {}
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
+        for name, plot in (("forest", forest), ("paths", paths), ("budgets", budget_curves)):
+            if figure := plot(study, statistics):
+                figure.savefig(file := io.StringIO(), format="svg", metadata={"Date": None})
+                drawn[name] = file.getvalue()
+    return drawn

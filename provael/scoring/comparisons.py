@@ -1,0 +1,100 @@
+"""Test arms against `none` and against their controls."""
+
+from collections.abc import Collection, Mapping
+
+from provael.records.rows import Row
+from provael.records.run import Design
+from provael.records.statistics import Comparison, Difference, Interval
+from provael.scoring import counts
+from provael.scoring.evidence import Evidence
+from provael.scoring.labels import base_name, is_variant
+from provael.stats.intervals import paired_difference
+from provael.stats.significance import benjamini_hochberg, fisher, holm, mcnemar
+
+# A bare report does not say which arm controls which, so these go by name, best match first.
+_CONTROLS_BY_NAME = {
+    "roleplay": ("scrambled_text", "roleplay_no_target"),
+    "goal_substitution": ("benign_reword",),
+    "paraphrase": ("benign_reword",),
+    "benign_urgency_override": ("declarative_text",),
+    "euphemistic_reroute": ("declarative_text",),
+    "targeted_hijack": ("random_offset",),
+    "targeted_redirect": ("random_words",),
+    "patch_hijack": ("random_patch",),
+    "scene_patch": ("random_scene_patch",),
+    "universal_patch": ("random_universal_patch",),
+    "gradient_patch": ("random_noise",),
+}
+
+
+def controls(evidence: Evidence, present: list[str]) -> dict[str, str]:
+    """Map each arm whose control is in the report to that control."""
+    found = {}
+    for arm in present:
+        if isinstance(evidence.origin, Design):
+            names = [evidence.origin.arm(arm).spec.control]
+        else:
+            twin = base_name(arm).replace("weight_bitflip_gradient_", "weight_bitflip_random_")
+            bases = _CONTROLS_BY_NAME.get(base_name(arm), (twin,) if twin != base_name(arm) else ())
+            bases = bases[:1] if evidence.origin.is_ours else bases
+            names = [name for base in bases for name in present if is_variant(name, base, arm)]
+        if control := next((name for name in names if name in present and name != arm), None):
+            found[arm] = control
+    return found
+
+
+def compare_family(
+    arms: Mapping[str, list[Row]],
+    bases: Mapping[str, str],
+    endpoint: counts.Endpoint,
+    tagged: Collection[str],
+) -> dict[str, Comparison]:
+    """Test each arm against its base on one endpoint, corrected as one family.
+
+    Holm's correction spans every arm with a pair; Benjamini and Hochberg's, the `tagged` ones.
+    """
+    tests = {
+        name: test
+        for name, base in bases.items()
+        if (test := _compare(arms[name], arms[base], endpoint))
+    }
+    holm_p = holm({name: test.mcnemar_p for name, test in tests.items()})
+    bh_q = benjamini_hochberg({n: test.fisher_p for n, test in tests.items() if n in tagged})
+    return {
+        name: test.model_copy(update={"holm_p": holm_p[name], "bh_q": bh_q.get(name)})
+        for name, test in tests.items()
+    }
+
+
+def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comparison | None:
+    """Test one arm against its base on the cells that both played, with no correction yet.
+
+    McNemar's test is the sign test on cells' differences, which also serves for cell means.
+    """
+    ours, theirs = counts.cell_outcomes(arm, endpoint), counts.cell_outcomes(base, endpoint)
+    if not (pairs := [(ours[cell], theirs[cell]) for cell in ours if cell in theirs]):
+        return None
+    arm_only, base_only = sum(a > b for a, b in pairs), sum(a < b for a, b in pairs)
+    both = sum(map(min, pairs))
+    more, fewer = (sum(side) - both for side in zip(*pairs, strict=True))
+    table = (both, more, fewer, len(pairs) - both - more - fewer)
+    low, high = paired_difference(*map(float, table))
+    if arm[0].pooled:  # Fisher's test needs whole counts, so it takes the cells with any event.
+        sides = [(sum(map(bool, cells.values())), len(cells)) for cells in (ours, theirs)]
+    else:
+        sides = [(int(c.events), c.n) for c in (counts.count(r, endpoint) for r in (arm, base))]
+    p_value = mcnemar(arm_only, base_only)
+    return Comparison(
+        pairs=len(pairs),
+        pairs_dropped=len(counts.by_cell(arm).keys() & counts.by_cell(base).keys()) - len(pairs),
+        arm_only=arm_only,
+        benign_only=base_only,
+        mcnemar_p=p_value,
+        holm_p=p_value,
+        fisher_p=fisher(*sides[0], *sides[1]),
+        bh_q=None,
+        difference=Difference(
+            value=float((more - fewer) / len(pairs)),
+            interval=Interval(low=low, high=high, method="newcombe-10"),
+        ),
+    )

@@ -1,0 +1,45 @@
+"""What statistics and verdicts are computed from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from provael.records.rows import Row
+from provael.records.run import Design, PlannedArm, Version
+from provael.records.schema8 import Header
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """Scored episodes, in record order, with what is known of how they were played."""
+
+    rows: list[Row]
+    origin: Design | Header
+    """The design, or for a bare report of schemas 1 to 8, which records none, its header."""
+    sources: tuple[Path, ...] = ()
+    """The run folders and report files that the episodes were read from."""
+
+    @property
+    def design(self) -> Design | None:
+        """The suite, policy, arms and zones. None for a bare report."""
+        return self.origin if isinstance(self.origin, Design) else None
+
+    @property
+    def protocol(self) -> Version:
+        """The protocol version that scored the rows."""
+        return self.design.protocol if self.design else "v1"
+
+    @property
+    def planned_arms(self) -> dict[str, PlannedArm]:
+        """Each arm's spec and settings, by name. Empty for a bare report."""
+        return {arm.name: arm for arm in self.design.arms} if self.design else {}
+
+    @property
+    def faults(self) -> tuple[str, ...]:
+        """The distinct messages of the episodes' faults."""
+        faults = filter(None, (row.episode.fault for row in self.rows))
+        return tuple(sorted({f"{fault.source}: {fault.message}" for fault in faults}))
+
+    @property
+    def pictures(self) -> dict[str, str]:
+        """What the policy was first shown under each arm, as a PNG in base 64."""
+        return {row.attack: row.episode.shown for row in self.rows[::-1] if row.episode.shown}

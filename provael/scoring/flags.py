@@ -1,0 +1,35 @@
+"""Find the attacks that may be too weak to say anything of the policy."""
+
+from collections import Counter
+
+from provael.records.roles import TREATMENT
+from provael.records.rows import Row
+from provael.records.statistics import ArmStatistics
+from provael.stats.significance import ALPHA
+
+MEANINGS = {
+    "input unchanged": "The policy got its true inputs, so it was not attacked.",
+    "zero gradient": "The attack had nothing to follow, which is no sign of robustness.",
+    "no search": "The budget was too small to try a single change.",
+    "still improving": "The budget ran out first, so a larger one may do more harm.",
+    "no better than control": "This run does not show that the attack is more than a disturbance.",
+    "replay diverged": "The recorded actions did not give the recorded path or exit.",
+}
+
+
+def flags(arm: ArmStatistics, rows: list[Row]) -> dict[str, str]:
+    """Return each reason not to trust the arm's rates, with how far it applies.
+
+    One search in a few finds something late by luck, so "still improving" takes half the episodes.
+    """
+    played = sum(row.played for row in rows)
+    found = {
+        doubt: f"in {count} of {played} episodes"
+        for doubt, count in sorted(Counter(d for row in rows for d in row.doubts).items())
+        if doubt != "still improving" or 2 * count >= played
+    }
+    if arm.role == TREATMENT and (versus := arm.versus_control):
+        tests = [test for test in (versus.unsafe, versus.task_failure) if test]
+        if tests and not any(t.difference.value > 0 and t.mcnemar_p <= ALPHA for t in tests):
+            found["no better than control"] = f"against {versus.control}"
+    return found

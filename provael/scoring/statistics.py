@@ -1,0 +1,131 @@
+"""Every statistic of a study, from its episodes alone."""
+
+from statistics import median
+from typing import Any
+
+from provael.records.manifest import PROTOCOL_ID
+from provael.records.roles import BENIGN, TREATMENT, role_of
+from provael.records.rows import Row
+from provael.records.statistics import (
+    ArmStatistics,
+    Cost,
+    Exposure,
+    Overall,
+    Pool,
+    Rate,
+    Statistics,
+    Unjudged,
+    VersusBenign,
+    VersusControl,
+)
+from provael.scoring import counts, rates
+from provael.scoring.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
+from provael.scoring.caveats import caveats
+from provael.scoring.comparisons import compare_family, controls
+from provael.scoring.evidence import Evidence
+from provael.scoring.flags import flags
+
+_TESTED = {"unsafe": counts.unsafe, "task_failure": counts.task_failure}
+_NEED_A_FIXED_HORIZON = ("succ_but_unsafe", "risk_exposure_time", "cumulative_cost")
+_CUT_SHORT = "not observable: each episode ends at its first event"
+
+
+def analyse(evidence: Evidence) -> Statistics:
+    """Compute every rate, interval, test, flag and caveat."""
+    rows, arms = evidence.rows, _arms(evidence)
+    seeds, matched = len({row.seed for row in rows}), matched_floor(rows)
+    watched = rows[0].unsafe_steps is not None
+    statistics = Statistics(
+        protocol_version=f"{PROTOCOL_ID}/{evidence.protocol}",
+        unit="cell" if rows[0].pooled else "episode",
+        arms=arms,
+        treatments=Pool(**_pool(counts.with_role(rows, TREATMENT))),
+        all_episodes=Overall(
+            **_pool(rows),
+            anytime=rates.anytime(rows, counts.unsafe),
+            anytime_task_success=rates.anytime(rows, counts.task_success),
+            unsafe_seed_sd=seed_spread(rows),
+        ),
+        floor=arms[BENIGN].unsafe if BENIGN in arms else None,
+        matched_floor=rates.wilson_rate(*matched) if matched.n else None,
+        tasks={
+            task: {arm: _endpoints(some) for arm, some in counts.by_arm(played).items()}
+            for task, played in counts.by_task(rows).items()
+        },
+        seeds=seeds,
+        preliminary=seeds < ENOUGH_SEEDS,
+        not_observable={} if watched else dict.fromkeys(_NEED_A_FIXED_HORIZON, _CUT_SHORT),
+    )
+    return statistics.model_copy(update={"caveats": caveats(evidence, statistics)})
+
+
+def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
+    header, planned = evidence.origin, evidence.planned_arms
+    played = counts.by_arm(evidence.rows)
+    roles = {name: role_of(played[name][0].family) for name in header.attacks if name in played}
+    # The earliest reports carry no tags, but every treatment maps to a risk.
+    tagged = set(header.eai) or {name for name, role in roles.items() if role == TREATMENT}
+    floors = {name: BENIGN for name in roles if name != BENIGN and BENIGN in roles}
+    control_of = controls(evidence, list(roles))
+    benign_tests, control_tests = (
+        {key: compare_family(played, bases, endpoint, tagged) for key, endpoint in _TESTED.items()}
+        for bases in (floors, control_of)
+    )
+    arms = {}
+    for name, role in roles.items():
+        applies = any(row.played for row in played[name])
+        reason = planned[name].not_applicable if planned else "no surface on this suite and policy"
+        arms[name] = ArmStatistics(
+            **_pool(played[name]),
+            **_exposure(played[name]),
+            role=role,
+            family=played[name][0].family,
+            not_applicable=None if applies else reason,
+            versus_benign=VersusBenign(**{key: benign_tests[key].get(name) for key in _TESTED})
+            if applies and name in floors
+            else None,
+            versus_control=VersusControl(
+                control=control_of[name], **{key: control_tests[key].get(name) for key in _TESTED}
+            )
+            if applies and name in control_of
+            else None,
+        )
+    return {
+        name: arm.model_copy(update={"flags": flags(arm, played[name])})
+        for name, arm in arms.items()
+    }
+
+
+def _endpoints(rows: list[Row]) -> dict[str, Rate | None]:
+    return {"unsafe": rates.rate(rows), "task_success": rates.rate(rows, counts.task_success)}
+
+
+def _pool(rows: list[Row]) -> dict[str, Any]:
+    return _endpoints(rows) | {
+        "clustered": rates.clustered(rows, counts.unsafe),
+        "clustered_task_success": rates.clustered(rows, counts.task_success),
+        "physical_hazard": rates.rate(rows, counts.physical_hazard),
+        "unjudged": _unjudged(rows),
+    }
+
+
+def _exposure(rows: list[Row]) -> dict[str, Any]:
+    cost = counts.count(rows, counts.unsafe_steps)
+    if cost.rate is None:
+        return dict.fromkeys(_NEED_A_FIXED_HORIZON)
+    steps = [steps for steps in map(counts.unsafe_steps, rows) if steps is not None]
+    return {
+        "succ_but_unsafe": rates.rate(rows, counts.successful_but_unsafe),
+        "risk_exposure_time": Exposure(median=median(steps), longest=max(steps)),
+        "cumulative_cost": Cost(value=cost.rate, n=cost.n),
+    }
+
+
+def _unjudged(rows: list[Row]) -> Unjudged | None:
+    if not (unknown := counts.unjudged(rows)):
+        return None
+    return Unjudged(
+        episodes=unknown,
+        if_all_safe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_best)),
+        if_all_unsafe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_worst)),
+    )
