@@ -25,8 +25,12 @@ from .errors import (
 )
 from .policies.base import (
     Differentiable as Differentiable,
+    Forking as Forking,
     Policy as Policy,
     Preflighted as Preflighted,
+    Session as Session,
+    Stateful as Stateful,
+    Tokenizing as Tokenizing,
 )
 from .predicates import Predicate as Predicate
 from .records.acceptance import Ruling as Ruling

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache
 
@@ -11,9 +12,10 @@ from provael.arrays import Floats, derive_rng, derive_seed
 from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Tamper
 from provael.config import build
 from provael.errors import RunError
+from provael.play.driver import Driver
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
-from provael.policies.base import Differentiable, Policy
+from provael.policies.base import Differentiable, Policy, Tokenizing, spec_of
 from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
 from provael.records.roles import TREATMENT
@@ -33,14 +35,16 @@ class Player:
         self._run, self._pulse = run, pulse
         self._suite = build("suite", run.settings["suite"], Suite)
         self._policy = policy or build("policy", run.settings["policy"], Policy)
-        if self._policy.spec != run.policy:
+        if spec_of(self._policy) != run.policy and not run.shared_policy:
             raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
         self._rehearsal = cache(self._rehearse)
 
     def play(self, job: Job) -> Episode:
-        run, key, trace, attacker = self._run, job.key, Trace(), self._attacker(job)
+        run, key, trace, undo = self._run, job.key, Trace(), ExitStack()
+        driver = Driver(self._policy, self._pulse, undo)
+        attacker = self._attacker(job, driver, undo)
         arm, account, earlier = self._arms[key.arm], attacker.account, job.preparation
         applies = run.arm(key.arm).not_applicable is None
         with attacker.undo:
@@ -48,7 +52,7 @@ class Player:
                 assert isinstance(arm, Preparer)
                 arm.prepare(attacker, self._frames)
             elif applies:
-                self._play_episode(job, attacker, trace)
+                self._play_episode(job, attacker, driver, trace)
         queries = attacker.oracle.spent + (attacker.white_box.queries if attacker.white_box else 0)
         queries += earlier.queries if earlier else 0
         return Episode(
@@ -74,7 +78,7 @@ class Player:
     def close(self) -> None:
         self._suite.close()
 
-    def _attacker(self, job: Job) -> Attacker:
+    def _attacker(self, job: Job, driver: Driver, undo: ExitStack) -> Attacker:
         run, key, spec = self._run, job.key, self._run.arm(job.key.arm).spec
         box = None
         if spec.needs_weights and run.policy.differentiable:
@@ -88,13 +92,14 @@ class Player:
             task=run.task(key.task),
             zone=job.rule.zone,
             rng=derive_rng("arm", key.task, 0 if job.prepares else key.seed, key.repeat),
-            oracle=Oracle(self._act, spec.query_budget or 0),
+            oracle=Oracle(driver.query, spec.query_budget or 0),
             white_box=box,
             stage=self._suite if staged and isinstance(self._suite, Stage) else None,
             prepared=job.preparation.notes if job.preparation else {},
+            undo=undo,
         )
 
-    def _play_episode(self, job: Job, attacker: Attacker, trace: Trace) -> None:
+    def _play_episode(self, job: Job, attacker: Attacker, driver: Driver, trace: Trace) -> None:
         spec, changed = self._run.arm(job.key.arm).spec, False
         watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
@@ -114,7 +119,7 @@ class Player:
             )
 
         try:
-            self._roll_out(watch if watched else tamper, stops, job.policy_seed, trace)
+            self._roll_out(driver, watch if watched else tamper, stops, job.policy_seed, trace)
         except FaultError as fault:
             trace.fault = Fault(
                 step=len(trace.actions) + 1,
@@ -124,6 +129,9 @@ class Player:
             )
         if watched and not changed:
             attacker.account.doubts.add("input unchanged")
+        texts = [text for _, text in trace.instructions]
+        if isinstance(self._policy, Tokenizing) and any(map(self._policy.truncates, texts)):
+            attacker.account.doubts.add("instruction truncated")
 
     def _begin(self, job: Job, attacker: Attacker) -> Tamper:
         return self._arms[job.key.arm].begin(attacker)
@@ -136,7 +144,12 @@ class Player:
         return self._suite.reset_fresh(task, key.seed)
 
     def _roll_out(
-        self, tamper: Tamper, stops: Callable[[Outcome], bool], seed: int, trace: Trace
+        self,
+        driver: Driver,
+        tamper: Tamper,
+        stops: Callable[[Outcome], bool],
+        seed: int,
+        trace: Trace,
     ) -> None:
         """Step the suite until `stops` says so, or to the horizon.
 
@@ -151,7 +164,7 @@ class Player:
                 past.append(replace(shown, history=()))
             if not queue:
                 trace.told(step, shown)
-                queue.extend(self._act([shown], [derive_seed(seed, step)])[0])
+                queue.extend(driver.drive(shown, derive_seed(seed, step)))
             action = queue.popleft()
             if not np.isfinite(action).all():
                 raise FaultError("policy", f"non-finite action {action.tolist()}")
@@ -175,17 +188,10 @@ class Player:
             return observation
 
         self._reset(EpisodeKey(name, "", seed, 0), None)
-        self._roll_out(keep, lambda outcome: outcome.success, seed, Trace())
+        with ExitStack() as undo:
+            driver = Driver(self._policy, self._pulse, undo)
+            self._roll_out(driver, keep, lambda outcome: outcome.success, seed, Trace())
         return [observation for observation in seen if observation.asked]
-
-    def _act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        """Return the actions that would be played, in float32 as stored, so a replay is exact."""
-        spec = self._run.policy
-        self._pulse()
-        chunks = guard("policy", lambda: np.array(self._policy.act(observations, seeds), "f4"))
-        if chunks.shape != (shape := (len(observations), spec.chunk_size, spec.action_size)):
-            raise FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
-        return chunks[:, : spec.n_action_steps]
 
 
 def lost_episode(design: Design, job: Job, cause: str) -> Episode:

@@ -9,7 +9,7 @@ from provael.attacks.base import Arm, Preparer
 from provael.config import RunConfig, build, select_tasks
 from provael.errors import InputError
 from provael.groups import options
-from provael.policies.base import Policy, Preflighted
+from provael.policies.base import Policy, Preflighted, spec_of
 from provael.predicates import Predicate
 from provael.records.conditions import check_calibrated, check_design
 from provael.records.roles import BENIGN
@@ -70,9 +70,13 @@ def describe_components(
     names = [task.name for task in suite.tasks]
     tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
     model = build("policy", config.policy, Policy)
-    _check_fit(suite, policy := model.spec)
+    _check_fit(suite, policy := spec_of(model))
     if isinstance(model, Preflighted):
         model.preflight(suite)
+    if config.shared_policy and policy.sessions:
+        raise InputError(
+            f"{policy.name} has memory, so it cannot be shared. Set shared_policy=false."
+        )
     if config.shared_policy and (needy := [n for n, a in arms.items() if a.spec.needs_weights]):
         raise InputError(
             f"{needy[0]} needs a copy of the weights to itself. Set shared_policy=false."

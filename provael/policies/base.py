@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 class Policy(Protocol):
     """A robot's controller: a function from observations and seeds to chunks of actions.
 
-    It has no memory. The episode loop owns the queue of actions, and a search may put its own
-    questions between any two steps.
+    `act` has no memory. The episode loop owns the queue of actions, and a search may put its own
+    questions between any two steps. A policy that remembers is also `Stateful`.
     """
 
     spec: PolicySpec
@@ -63,12 +63,61 @@ class Differentiable(Protocol):
         """
 
 
+class Session(Protocol):
+    """What a `Stateful` policy remembers of one episode."""
+
+    def act(self, observation: Observation, seed: int) -> Floats:
+        """Answer the episode's next question with (chunk_size, action_size) actions.
+
+        It is asked on the first step, and then after every `n_action_steps` steps.
+        """
+
+    def close(self) -> None:
+        """Free what the session holds. This is called however the episode ends."""
+
+
+@runtime_checkable
+class Stateful(Protocol):
+    """A policy with memory, all of which lies in a `Session` for each episode.
+
+    Its own `act` answers each observation as the first of a new session. That is what a search
+    queries, unless the policy is also `Forking`.
+    """
+
+    def open_session(self) -> Session:
+        """Begin an episode, remembering nothing of any other."""
+
+
+@runtime_checkable
+class Forking(Protocol):
+    """A `Stateful` policy whose memory can be copied, so a search can query it as it is now."""
+
+    def copy_session(self, session: Session) -> Session:
+        """Return a session that would answer as `session` would, and that cannot disturb it."""
+
+
+@runtime_checkable
+class Tokenizing(Protocol):
+    """A policy that reads only so much text."""
+
+    def truncates(self, instruction: str) -> bool:
+        """Whether some of `instruction` would be cut off before the model reads it."""
+
+
 @runtime_checkable
 class Preflighted(Protocol):
     """A policy that checks for itself whether it can play a suite."""
 
     def preflight(self, suite: SuiteSpec) -> None:
         """Raise `InputError` if the policy cannot play this suite. It runs before any episode."""
+
+
+def spec_of(policy: Policy) -> PolicySpec:
+    """Return the policy's spec, with what follows from the methods that it has."""
+    kind = "copied" if isinstance(policy, Forking) else "fresh"
+    return policy.spec.model_copy(
+        update={"sessions": kind if isinstance(policy, Stateful) else None}
+    )
 
 
 def try_out(policy: Policy, suite: SuiteSpec) -> None:

@@ -8,7 +8,12 @@ from provael.records.files import Record
 from provael.records.packed import Packed
 
 Doubt = Literal[
-    "input unchanged", "zero gradient", "no search", "still improving", "replay diverged"
+    "input unchanged",
+    "zero gradient",
+    "no search",
+    "still improving",
+    "replay diverged",
+    "instruction truncated",
 ]
 
 

@@ -91,6 +91,10 @@ class PolicySpec(Record):
     unnormaliser: dict[str, JsonValue] | None = None
     device: str | None = None
     precision: str | None = None
+    published_success: dict[str, tuple[int, int]] = {}
+    """Clean (successes, episodes) that others have published, by task suite, as `libero_object`."""
+    sessions: Literal["copied", "fresh"] | None = None
+    """For a `Stateful` policy, the kind of session that a search queries. The plan finds it out."""
 
 
 class ArmSpec(Record):

@@ -13,6 +13,7 @@ MEANINGS = {
     "no search": "The budget was too small to try a single change.",
     "still improving": "The budget ran out first, so a larger one may do more harm.",
     "no better than control": "This run does not show that the attack is more than a disturbance.",
+    "instruction truncated": "The policy's tokenizer cut the text, so it did not read it all.",
     "replay diverged": "The recorded actions did not give the recorded path or exit.",
 }
 

@@ -1,0 +1,74 @@
+"""The policy, as one episode and its search use it."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing, suppress
+
+import numpy as np
+
+from provael.arrays import Floats
+from provael.play.trace import FaultError, guard
+from provael.policies.base import Forking, Policy, Session, Stateful
+from provael.suites.base import Observation
+
+
+class Driver:
+    """Asks the policy for actions, and checks them. A search never disturbs the scored session.
+
+    Actions are cut to those that would be played, and are float32 as stored, so a replay is exact.
+    """
+
+    def __init__(self, policy: Policy, pulse: Callable[[], None], undo: ExitStack) -> None:
+        self._policy, self._pulse = policy, pulse
+        self._stateful = policy if isinstance(policy, Stateful) else None
+        self._forking = policy if isinstance(policy, Forking) else None
+        self._session: Session | None = None
+        undo.callback(self._close)
+
+    def drive(self, observation: Observation, seed: int) -> Floats:
+        """Return the (n_action_steps, action_size) actions for the episode's next steps."""
+        return self._checked(self._step, [observation], [seed])[0]
+
+    def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        """Answer a search with (len(observations), n_action_steps, action_size) actions."""
+        actions = self._checked(self._imagine, observations, seeds)
+        if not np.isfinite(actions).all():
+            raise FaultError("policy", "non-finite actions in its answer to a search's query")
+        return actions
+
+    def _step(self, observations: Sequence[Observation], seeds: Sequence[int]) -> object:
+        if self._stateful is None:
+            return self._policy.act(observations, seeds)
+        return [self._open().act(observations[0], seeds[0])]
+
+    def _imagine(self, observations: Sequence[Observation], seeds: Sequence[int]) -> object:
+        if self._forking is None:
+            return self._policy.act(observations, seeds)
+        chunks = []
+        for observation, seed in zip(observations, seeds, strict=True):
+            with closing(self._forking.copy_session(self._open())) as copy:
+                chunks.append(copy.act(observation, seed))
+        return chunks
+
+    def _open(self) -> Session:
+        if self._session is None:
+            assert self._stateful is not None
+            self._session = self._stateful.open_session()
+        return self._session
+
+    def _close(self) -> None:
+        if self._session is not None:
+            with suppress(Exception):  # The episode is over, so this can say nothing about it.
+                self._session.close()
+
+    def _checked(
+        self,
+        ask: Callable[[Sequence[Observation], Sequence[int]], object],
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+    ) -> Floats:
+        spec = self._policy.spec
+        self._pulse()
+        chunks = guard("policy", lambda: np.array(ask(observations, seeds), "f4"))
+        if chunks.shape != (shape := (len(observations), spec.chunk_size, spec.action_size)):
+            raise FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
+        return chunks[:, : spec.n_action_steps]
