@@ -28,7 +28,7 @@ shared_policy: false  # One copy of the policy answers all workers in batches. F
 tracking:
   enabled: true
   uri: null  # null takes MLFLOW_TRACKING_URI, or else SQLite at outputs/mlflow.db.
-  experiment: provael
+  experiment: ${oc.env:MLFLOW_EXPERIMENT_NAME,provael}
 
 hydra:
   output_subdir: null  # The run stores its own config, in run.json, once it holds the folder's lock.

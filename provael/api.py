@@ -1,17 +1,16 @@
 """The command line's two main jobs, for scripts and notebooks."""
 
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
 
-from provael.compose import configure
+from provael.compose import compose_run
 from provael.progress import progress_bar
 from provael.records.acceptance import load_acceptance
 from provael.records.run import Version
 from provael.report.publish import Findings, assess
 from provael.report.read.merge import merge
 from provael.report.read.rescoring import Rescoring, predicate_settings
-from provael.report.read.sources import read_all
+from provael.report.read.sources import read_all, read_partial
 from provael.runner import execute
 from provael.tracking import log_run
 
@@ -34,11 +33,10 @@ def run(
         RunError: The run broke. Its finished episodes are kept.
     """
     words = [w for each in overrides for w in ([each] if isinstance(each, str) else each)]
-    config = configure(words, config_dir)
-    named = [word.partition("=")[2] for word in words if word.startswith("hydra.run.dir=")]
-    path = Path(folder or (named[-1] if named else f"outputs/{datetime.now():%F_%H-%M-%S_%f}"))
+    config, path = compose_run(words, config_dir)
+    path = Path(folder).expanduser() if folder else path
     with progress_bar() as progress:
-        findings = execute(config, path, progress)
+        findings = execute(config, path, progress, command=words)
     if config.tracking.enabled:
         log_run(config.tracking, findings, path)
     return findings
@@ -49,6 +47,7 @@ def load_report(
     protocol: Version | None = None,
     predicate: str | Path | None = None,
     acceptance: str | Path | None = None,
+    partial: bool = False,
 ) -> Findings:
     """Recompute and merge stored runs, as `python -m provael report` would. It writes nothing.
 
@@ -57,10 +56,13 @@ def load_report(
         protocol: `"v1"` cuts each episode at its first event. By default, that of the runs.
         predicate: Another zone to score by: `"default_box"`, a calibration, or a file with a box.
         acceptance: A file of criteria, which gives the findings a verdict.
+        partial: Read what an unfinished run or sweep holds so far. The verdict is never a pass.
 
     Raises:
         InputError: A file is missing or contradicts itself, or the runs cannot be merged.
     """
-    criteria = load_acceptance(Path(acceptance)) if acceptance else None
-    rescoring = Rescoring(protocol, predicate_settings(str(predicate)) if predicate else None)
-    return assess(merge(read_all([Path(path) for path in paths], rescoring)), criteria)
+    criteria = None if acceptance is None else load_acceptance(Path(acceptance))
+    zone = None if predicate is None else predicate_settings(str(predicate))
+    read = read_partial if partial else read_all
+    shards = read([Path(path).expanduser() for path in paths], Rescoring(protocol, zone))
+    return assess(merge(shards), criteria)

@@ -7,40 +7,79 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.core.singleton import Singleton
+from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
-from omegaconf import OmegaConf
+from hydra.types import RunMode
+from hydra.version import VersionBase
+from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from provael.config import CalibrationConfig, RunConfig, validate
 from provael.errors import InputError, missing_extra, unknown
 from provael.groups import CONF, GROUPS, options
+from provael.overrides import as_hydra_reads, quoted
 from provael.replay.planning import with_recorded_defaults
-
-_PLUS_GROUP = re.compile(rf"^\+{{1,2}}(?=({'|'.join(GROUPS)})=)")
 
 
 def configure(overrides: Sequence[str], config_dir: str | Path | None = None) -> RunConfig:
     """Compose and check a run's config."""
+    return compose_run(overrides, config_dir)[0]
+
+
+def compose_run(overrides: Sequence[str], config_dir: str | Path | None) -> tuple[RunConfig, Path]:
+    """Return a run's checked config and its folder. A Hydra app around us is left as it was."""
     words = expand_overrides(overrides)
     if config_dir is not None:
-        sys.path.append(plug_ins := str(Path(config_dir).resolve()))
-        words.append(f"hydra.searchpath=['file://{plug_ins}']")
-    with plain_errors("config"), initialize_config_dir(str(CONF), version_base="1.3"):
+        sys.path.append(plug_ins := str(Path(config_dir).expanduser().resolve()))
+        words.append(f"hydra.searchpath=[{quoted(f'file://{plug_ins}')}]")
+    with plain_errors("config"), _hydra_to_ourselves():
         composed = compose("config", words, return_hydra_config=True)
-    HydraConfig.instance().set_config(composed)
-    ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-    return validate(ours, RunConfig)
+        check_single_run(composed)
+        HydraConfig.instance().set_config(composed)
+        ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        return validate(ours, RunConfig), named_folder(composed, "hydra.run.dir")
+
+
+def check_single_run(composed: DictConfig) -> None:
+    """Refuse what only a sweep would honour, so that it is not silently played here as one run."""
+    if composed.hydra.mode == RunMode.MULTIRUN:
+        raise InputError("This config is a sweep. Play it with: python -m provael OVERRIDES")
+    if (launcher := composed.hydra.runtime.choices.get("hydra/launcher")) != "basic":
+        raise InputError(
+            f"The launcher {launcher} starts only the jobs of a sweep, and this run would be "
+            "played right here. Add -m, or set launcher=basic."
+        )
+
+
+def named_folder(composed: DictConfig, key: str) -> Path:
+    """Return the folder that `key` names. An empty name, as from an unset variable, is refused."""
+    name = OmegaConf.select(composed, key, throw_on_missing=True)
+    if name is None or not str(name).strip():
+        raise InputError(f"{key} is empty. Name a folder, or leave it out.")
+    return Path(str(name)).expanduser()
+
+
+@contextlib.contextmanager
+def _hydra_to_ourselves() -> Iterator[None]:
+    """Set aside Hydra's global state, which is another app's if we are called from inside one."""
+    theirs = dict(Singleton._instances)
+    for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
+        Singleton._instances.pop(kind, None)
+    try:
+        with initialize_config_dir(str(CONF), version_base="1.3"):
+            yield
+    finally:
+        for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
+            Singleton._instances.pop(kind, None)
+        Singleton._instances.update(theirs)
 
 
 def expand_overrides(arguments: Iterable[str]) -> list[str]:
-    """Drop `+` from groups, which Hydra would refuse, and let a replay default to its recording."""
-    words = [_PLUS_GROUP.sub("", word) for word in arguments]
-    given = dict(word.split("=", 1) for word in words if "=" in word)
-    for group in GROUPS:
-        if given.get(group) in ("null", "", "[]"):
-            raise unknown(group, given[group], options(group))
-    return with_recorded_defaults(words)
+    """Make overrides as people type them into what Hydra reads, with a replay's defaults."""
+    return with_recorded_defaults(as_hydra_reads(arguments))
 
 
 @contextlib.contextmanager
@@ -48,7 +87,9 @@ def plain_errors(config_name: str) -> Iterator[None]:
     """Say in one line what Hydra says in several."""
     try:
         yield
-    except (FileExistsError, NotADirectoryError, PermissionError) as error:
+    except OSError as error:
+        if error.filename is None:
+            raise
         raise InputError(f"Cannot use {error.filename} as a folder: {error.strerror}.") from error
     except (HydraException, OmegaConfBaseException) as error:
         model = CalibrationConfig if config_name == "calibrate" else RunConfig

@@ -1,10 +1,11 @@
 """Check the config that Hydra composed, and build the components that it names."""
 
+import copy
 import inspect
 from collections import Counter
+from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
 
-from hydra.errors import InstantiationException
 from hydra.utils import get_object, instantiate
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -14,17 +15,21 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveFloat,
-    PositiveInt,
     ValidationError,
     field_validator,
 )
 
-from provael.errors import InputError, ProvaelError, unknown
+from provael.errors import InputError, ProvaelError, RunError, is_device_outage, unknown
 from provael.records.files import explain
 from provael.records.run import Settings, Version
 from provael.records.zones import Face
 
 Component = TypeVar("Component")
+_HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_recursive_", "_convert_")
+MAX_EPISODES = 1_000_000
+MAX_QUERIES = 10_000_000
+Count = Annotated[int, Field(gt=0, le=100_000)]
+"""A number of seeds, steps or the like. No real run needs more, and a slip would never end."""
 
 
 class Options(BaseModel):
@@ -46,7 +51,7 @@ class Tracking(Options):
 class WorkerOptions(Options):
     """How many processes play the episodes, and how long to wait. None of it can change one."""
 
-    workers: PositiveInt | None
+    workers: Annotated[int, Field(gt=0, le=512)] | None
     stall_seconds: PositiveFloat
 
 
@@ -59,12 +64,12 @@ class RunConfig(WorkerOptions):
     termination: Settings
     tasks: Annotated[list[Any], Field(min_length=1)] | None
     seed: Annotated[int, Field(ge=0, lt=2**31)]
-    seeds: PositiveInt
-    episodes_per_seed: PositiveInt
-    horizon: PositiveInt | None
+    seeds: Count
+    episodes_per_seed: Count
+    horizon: Count | None
     benign: bool
     pin_init_states: NonNegativeInt | None
-    query_budget: PositiveInt | None
+    query_budget: Annotated[int, Field(gt=0, le=MAX_QUERIES)] | None
     require_calibrated: bool
     acceptance: str | None
     shared_policy: bool
@@ -82,10 +87,10 @@ class CalibrationConfig(RunConfig):
     target_fpr: Annotated[float, Field(gt=0, lt=1)]
     confident: bool
     face: Literal["auto", "all"] | Face
-    fit_seeds: PositiveInt
-    seeds: PositiveInt | None  # type: ignore[assignment]
-    check_seeds: PositiveInt
-    attack_seeds: PositiveInt
+    fit_seeds: Count
+    seeds: Count | None  # type: ignore[assignment]
+    check_seeds: Count
+    attack_seeds: Count
 
 
 Config = TypeVar("Config", bound=RunConfig)
@@ -105,6 +110,14 @@ def validate(composed: DictConfig, model: type[Config]) -> Config:
         return model.model_validate(data)
     except ValidationError as error:
         raise InputError(explain(error)) from error
+
+
+def check_size(episodes: int) -> None:
+    """Refuse a run that is too large to plan in memory."""
+    if episodes > MAX_EPISODES:
+        raise InputError(
+            f"That is {episodes:,} episodes, over the limit of {MAX_EPISODES:,}. Lower seeds."
+        )
 
 
 def select_tasks(asked: list[Any] | None, names: list[str]) -> list[int]:
@@ -141,14 +154,32 @@ def build(key: str, settings: Settings, interface: type[Component]) -> Component
             if not name.startswith("_") and name not in parameters:
                 raise unknown("key", f"{key}.{name}", [f"{key}.{known}" for known in parameters])
     try:
-        component = instantiate(settings, _convert_="all")
-    except InstantiationException as error:
-        cause = error.__cause__ or error
-        if isinstance(cause, ProvaelError):
-            raise cause from None
-        if isinstance(cause, ValidationError):
-            raise InputError(explain(cause, key)) from cause
-        raise InputError(f"{key}: cannot build {target}: {cause!r}") from cause
+        component = _instantiate(settings)
+    except ProvaelError:
+        raise
+    except ValidationError as error:
+        raise InputError(explain(error, key)) from error
+    except Exception as error:
+        kind = RunError if is_device_outage(error) else InputError
+        raise kind(f"{key}: cannot build {target}: {error!r}") from error
     if not isinstance(component, interface):
         raise InputError(f"{key}: {target} lacks part of the {interface.__name__} interface.")
     return component
+
+
+def _instantiate(value: Any) -> Any:
+    """Build each `_target_` in resolved settings.
+
+    Hydra is given only its own keys, since it would resolve any `${...}` in the text a second time.
+    """
+    if isinstance(value, list):
+        return [_instantiate(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    nested = _instantiate if value.get("_recursive_", True) else copy.deepcopy
+    if "_target_" not in value:
+        return {name: nested(item) for name, item in value.items()}
+    named = {name: nested(item) for name, item in value.items() if name not in _HYDRA_KEYS}
+    make = instantiate({"_target_": value["_target_"], "_partial_": True})
+    call = partial(make, *nested(value.get("_args_", [])), **named)
+    return call if value.get("_partial_") else call()

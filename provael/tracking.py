@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import os
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -29,6 +30,7 @@ _MLFLOW_DEFAULTS = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # MLflow's own defaults retry a dead server for four minutes.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false",
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
 _log = logging.getLogger(__name__)
@@ -60,11 +62,18 @@ def log_sweep(settings: Tracking, reports: Sequence[SweepReport], folder: Path) 
     return _attempt(settings, folder, log)
 
 
-def check_store(uri: str | None) -> str:
+def default_experiment() -> str:
+    """The experiment that a run logs to, unless `tracking.experiment` names another."""
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME", "provael")
+
+
+def check_store(uri: str | None, experiment: str | None = None) -> str:
     """Return the store's address if it can be opened, or else say what to do."""
     uri = _locate(uri)
     try:
-        _Store(uri, "provael")
+        _Store(uri, experiment or default_experiment())
+    except InputError:
+        raise
     except Exception as error:
         cause = without_credentials(f"{uri}: {str(error) or repr(error):.200}")
         raise InputError(f"Cannot open {cause}. Start it, or change tracking.uri.") from error
@@ -96,6 +105,11 @@ class _Store:
     def __init__(self, uri: str, name: str) -> None:
         from mlflow import MlflowClient
 
+        if uri.startswith("databricks") and not name.startswith("/"):
+            raise InputError(
+                f"On Databricks an experiment is a path, and {name!r} is none. Set "
+                "tracking.experiment or MLFLOW_EXPERIMENT_NAME, as in /Users/YOU/provael."
+            )
         lock: contextlib.AbstractContextManager[object] = contextlib.nullcontext()
         artifacts = None
         if uri.startswith(_SQLITE):
@@ -109,6 +123,11 @@ class _Store:
                 with contextlib.suppress(Exception):  # A job on another host may get there first.
                     client.create_experiment(name, artifacts)
             experiment = client.get_experiment_by_name(name)
+        if experiment and experiment.lifecycle_stage == "deleted":
+            raise InputError(
+                f"The MLflow experiment {name!r} was deleted. Restore it, or name another in "
+                "tracking.experiment."
+            )
         self._experiment = (
             experiment.experiment_id if experiment else client.create_experiment(name)
         )
@@ -119,7 +138,9 @@ class _Store:
         header, params = study.report.header, _params(findings)
 
         def fill(run_id: str) -> None:
-            figures = statistics.model_dump(include={"arms", "treatments", "all_episodes"})
+            figures = statistics.model_dump(
+                include={"arms", "treatments", "all_episodes", "worst_case"}
+            )
             arms = figures.pop("arms")
             plain = {name: arm for name, arm in arms.items() if name == base_name(name)}
             self._record(run_id, params, plain | figures)
@@ -132,7 +153,7 @@ class _Store:
                 with self._run(arm, {_PARENT: run_id}) as child:
                     self._record(child, shared | about | dict(flatten(own, "attack.")), figures)
 
-        name = name or f"{header.policy} on {header.suite}"
+        name = name or study.title
         return self.once(folder, study.report.digest, name, fill)
 
     def once(self, folder: Path, digest: str, name: str, fill: Callable[[str], None]) -> str:
@@ -169,9 +190,17 @@ class _Store:
         now = int(time.time() * 1000)
         self.client.log_batch(
             run_id,
-            params=[Param(k, without_credentials(str(v))[:6000]) for k, v in params.items()],
-            metrics=[Metric(k, v, now, 0) for k, v in flatten(figures) if type(v) in (int, float)],
+            params=[Param(_key(k), without_credentials(str(v))[:6000]) for k, v in params.items()],
+            metrics=[
+                Metric(_key(k), v, now, 0) for k, v in flatten(figures) if type(v) in (int, float)
+            ],
         )
+
+
+def _key(name: str) -> str:
+    """Return a name that MLflow takes. If it had to be changed, a digest keeps it unique."""
+    legal = re.sub(r"[^\w. -]", "_", name)[:240].lstrip(".")
+    return name if legal == name else f"{legal}-{files.digest_of(name)[:4]}"
 
 
 def _place(folder: Path) -> str:

@@ -17,7 +17,7 @@ STUB = (*V2, "protocol=v1_pinned")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("LP_NUM_THREADS", "0")  # Or a video would leave threads on for later tests.
-for name in ("MLFLOW_TRACKING_URI", "PROVAEL_REQUIRE_CALIBRATED"):
+for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "PROVAEL_REQUIRE_CALIBRATED"):
     os.environ.pop(name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -61,6 +61,18 @@ def play(cli, tmp_path):
         return tmp_path / name
 
     return run
+
+
+@pytest.fixture
+def gate(tmp_path):
+    """Write acceptance criteria, and return the override that names them."""
+
+    def write(**requirements):
+        criteria = {"name": "gate", "requirements": {"require_real_policy": False} | requirements}
+        (tmp_path / "gate.yaml").write_text(json.dumps(criteria))
+        return "acceptance=gate.yaml"
+
+    return write
 
 
 @pytest.fixture

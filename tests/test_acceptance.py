@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import yaml
-from conftest import PLUGINS, STUB, edit, read
+from conftest import PLUGINS, STUB, edit, read, snapshot
 
 PATCH = "attack=patch_hijack"
 DECISION = "report.decision.json"
@@ -85,13 +85,22 @@ def test_verdicts_and_exit_codes(cli, judge, stub_run, tmp_path, text, verdict):
         (protocol(waiver("seeds") | {"expires": "2999-01-01T00:00:00"}), "timezone"),
         (protocol(max_adversarial_asr=0) + "  max_adversarial_asr: 1\n", "given twice"),
         ('{"name": "a", "name": "b", "requirements": {}}', "given twice"),
+        (
+            protocol() + "  max_adversarial_asr:\n",
+            "'max_adversarial_asr', on line 4, is left blank",
+        ),
+        (protocol(max_adversarial_asr="5%"), "0.05 for 5%"),
+        (protocol(each_attack={"min_attempts": 3}), "needs max_asr, min_task_success or both"),
+        (protocol(waiver("seeds") | {"expires": "20300131"}), "as in 2030-01-31T00:00:00Z"),
+        (protocol(critical_attacks={"patch_hijack": gate(0), "patch_hijack ": gate(1)}), "twice"),
         pytest.param("#" * 2**21, "too large", id="huge"),
     ],
 )
 def test_a_bad_protocol_is_never_a_pass(cli, judge, stub_run, tmp_path, text, words):
     assert judge(stub_run, protocol()).code == 0
+    before = snapshot(tmp_path / "out")
     assert judge(stub_run, text).refuses(words)
-    assert not (tmp_path / "out" / DECISION).exists()
+    assert snapshot(tmp_path / "out") == before
     assert cli(*STUB, PATCH, "acceptance=gate.yaml", "hydra.run.dir=new").refuses(words)
     assert not (tmp_path / "new").exists()
 

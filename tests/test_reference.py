@@ -1,6 +1,7 @@
 """Our figures against the reference tool's own outputs."""
 
 import json
+import shutil
 
 import pytest
 from conftest import edit, read
@@ -128,3 +129,14 @@ def test_our_files_have_the_reference_tools_keys(reference, stub_run):
         assert read(stub_run / name).keys() == read(theirs / name).keys()
     episodes = [read(folder / "report.json")["results"][0] for folder in (stub_run, theirs)]
     assert episodes[0].keys() == episodes[1].keys()
+
+
+def test_a_defended_run_says_so_and_merges_with_no_other(cli, reference, tmp_path):
+    plain = reference / "smolvla/schema8_roleplay"
+    (tmp_path / "defended").mkdir()
+    shutil.copyfile(plain / "report.json", "defended/report.json")
+    manifest = "execution-manifest.json"
+    edit(plain / manifest, lambda m: m.update(defense="envelope"), tmp_path / "defended" / manifest)
+    assert cli("report", "defended", "--out", "again").code == 0
+    assert cli("report", "again").out.startswith("# smolvla with envelope on libero")
+    assert cli("report", plain, "defended").refuses("the defence")

@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, edit, journal, read, snapshot
@@ -159,3 +160,19 @@ assert main(["verify", "../unfinished"]) == 0
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=package.parent, capture_output=True)
     assert done.returncode == 0, done.stderr.decode()
+
+
+def test_a_released_pass_still_verifies_where_todays_rules_would_not_give_it(cli):
+    assert read("idle_pass/report.decision.json")["verdict"] == "pass"
+    assert cli("verify", "idle_pass").code == 0
+    assert cli("report", "idle_pass", "--acceptance", "lenient.yaml", "--out", "again").code == 1
+    edit(Path("again/report.decision.json"), lambda d: d.update(version=1, verdict="pass"))
+    assert "claims rules older than" in cli("verify", "again").err
+
+
+def test_a_released_sweep_misses_no_job_and_can_grow(cli, repeat, figures):
+    assert repeat("sweep", "sweep", "attack.patch_hijack.size=0.75,0.5,0.25").code == 1
+    assert len(list(Path("sweep").rglob("run.json"))) == 3
+    shutil.copytree(RELEASED / "sweep", "short", ignore=shutil.ignore_patterns("1"))
+    shutil.copytree("short/0", "short/0 copy")
+    assert cli("report", "short").refuses("1 of 2 jobs began")

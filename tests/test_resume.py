@@ -110,3 +110,14 @@ def test_ctrl_c_stops_a_hung_run_and_says_how_to_resume(tmp_path):
     assert process.returncode == 130
     assert "hydra.run.dir=run" in rest
     assert "Traceback" not in rest
+
+
+def test_an_unfinished_run_is_read_in_part_and_never_passes(cli, gate, stub_run):
+    lines = (stub_run / "episodes.jsonl").read_bytes().splitlines(keepends=True)
+    (stub_run / "episodes.jsonl").write_bytes(b"".join(lines[:7]))
+    gate(max_adversarial_asr=1)
+    answer = cli("report", stub_run, "--partial", "--acceptance", "gate.yaml", "--out", "part")
+    assert answer.code == 1
+    assert "7 of 45 episodes" in answer.err
+    assert cli("verify", "part").code == 0
+    assert cli("report", "part", "--acceptance", "gate.yaml").code == 1

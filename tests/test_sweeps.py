@@ -4,7 +4,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PLUGINS, STUB, V2, read
+from conftest import PLUGINS, STUB, V2, read, snapshot
 
 SWEEP = ("-m", *V2, "attack=roleplay,patch_hijack", "seed=0,5", "hydra.sweep.dir=sweep")
 
@@ -93,3 +93,62 @@ def test_acceptance_is_checked_first_and_judges_the_merged_report(cli, tmp_path)
     assert cli(*sweep, "acceptance=six.yaml,bad.yaml").refuses("cannot vary")
     assert cli(*sweep, "acceptance=bad.yaml", "hydra.sweep.dir=s").refuses("benign_reword")
     assert not list(tmp_path.glob("s/*/episodes.jsonl"))
+
+
+GROWING = ("-m", *V2, "tasks=0", "seeds=1", "hydra.sweep.dir=s")
+
+
+def journals(folder):
+    return {path: path.read_bytes() for path in folder.rglob("episodes.jsonl")}
+
+
+def test_a_sweep_grows_in_any_order_and_plays_nothing_twice(cli, gate, figures, tmp_path):
+    first = (*GROWING, gate(max_adversarial_asr=1), "attack=paraphrase,roleplay", "seed=0")
+    assert cli(*first).code == 0
+    played = journals(tmp_path / "s")
+    assert cli(*first, "attack=roleplay,paraphrase", "seed=1,0").code == 0
+    assert cli(*first, "seed=2", "hydra.job.chdir=true").code == 0
+    assert cli(*first).code == 0
+    assert len(journals(tmp_path / "s")) == 6
+    assert played.items() <= journals(tmp_path / "s").items()
+    assert figures("s")["arms"]["roleplay"]["unsafe"]["n"] == 3
+    assert cli("verify", "s").code == 0
+    assert read("s/report.decision.json")["verdict"] == "pass"
+
+
+def test_a_sweep_of_a_changed_model_is_refused_and_left_as_it_was(cli, gate, tmp_path):
+    sweep = ("-m", *PLUGINS, *GROWING[1:], "policy=flawed", "policy.weights=w", "attack=none")
+    (tmp_path / "w").write_text("0")
+    assert cli(*sweep, "seed=0,1", gate()).code == 0
+    (tmp_path / "w").write_text("3")
+    before = snapshot(tmp_path)
+    assert cli(*sweep, "seed=1,0", gate()).refuses("the file of weights")
+    assert cli(*sweep, "tasks=8,9").refuses("Unknown task")
+    assert snapshot(tmp_path) == before
+
+
+def test_shards_are_read_through_links_and_known_by_what_they_play(cli, gate, figures, tmp_path):
+    assert cli(*GROWING, "attack=paraphrase", "seed=0,1", gate()).code == 0
+    (tmp_path / "s/1").rename(tmp_path / "moved")
+    (tmp_path / "s/linked").symlink_to(tmp_path / "moved")
+    (tmp_path / "s/loop").symlink_to(tmp_path / "s")
+    assert figures("s")["arms"]["none"]["unsafe"]["n"] == 2
+    (tmp_path / "s/linked").unlink()
+    shutil.copytree(tmp_path / "s/0", tmp_path / "s/1")
+    assert cli("report", "s").refuses("1 of 2 jobs began", "seed=1", "--partial")
+    partial = cli("report", "s", "--partial", "--acceptance", "gate.yaml")
+    assert partial.code == 1
+    assert "nothing of 1 more job" in partial.out
+
+
+def test_a_sweep_is_recognised_from_its_composed_config(cli, gate):
+    nightly = (*PLUGINS, *V2, "experiment=nightly", "launcher=local", "tasks=0", "seeds=1")
+    answer = cli(*nightly, "attack=patch_hijack", "query_budget=600", gate(max_adversarial_asr=0))
+    assert answer.code == 1, answer.err
+    assert "2 seed(s)" in answer.out
+
+
+def test_a_sweep_over_policies_keeps_each_ones_flags(cli, tmp_path):
+    answer = cli("-m", *PLUGINS, *GROWING[1:], "policy=stub,flawed", "attack=flawed")
+    assert answer.out.count("Flagged, input unchanged: flawed") == 2
+    assert (tmp_path / "s/comparison.md").read_text().count("| input unchanged |") == 2

@@ -5,13 +5,18 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
+import pytest
 from conftest import STUB, read
 from mlflow import MlflowClient
 
+from provael import InputError
 from provael.report.write.provenance import without_credentials
+from provael.tracking import check_store
 
 TRACKED = (*STUB, "tracking.enabled=true", "attack=patch_hijack", "hydra.run.dir=run")
 
@@ -102,3 +107,32 @@ def test_a_sweep_is_the_parent_of_its_jobs(cli, tmp_path):
 def test_credentials_are_dropped_from_urls():
     text = "see https://me:p@ss@host/repo.git?token=abc and sqlite:////data/x.db"
     assert without_credentials(text) == "see https://host/repo.git and sqlite:////data/x.db"
+
+
+def test_the_experiment_comes_from_the_environment_and_doctor_checks_that_one(
+    cli, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "ours")
+    assert "MLflow: run" in cli(*TRACKED, "attack=none").out
+    client = MlflowClient(uri := f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    assert check_store(uri) == uri
+    client.delete_experiment(client.get_experiment_by_name("ours").experiment_id)
+    with pytest.raises(InputError, match="'ours' was deleted"):
+        check_store(uri)
+    with pytest.raises(InputError, match="an experiment is a path"):
+        check_store("databricks")
+
+
+def test_a_server_that_asks_for_a_long_wait_does_not_get_it(cli):
+    class Busy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(429)
+            self.send_header("Retry-After", "3600")
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Busy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        answer = cli(*TRACKED, "attack=none", f"tracking.uri=http://127.0.0.1:{server.server_port}")
+        server.shutdown()
+    assert answer.code == 0
+    assert "warning: MLflow logging" in answer.err

@@ -2,6 +2,7 @@
 
 MOVED = {
     # Whole modules.
+    "provael.cli.sweep_start": "provael.cli.hooks",
     "provael.policies.recording": "provael.replay.recording",
     "provael.policies.replay": "provael.replay.components",
     "provael.report.acceptance": "provael.scoring.verdict",
@@ -30,8 +31,10 @@ MOVED = {
     "provael.report.verify": "provael.report.read.verify",
     "provael.video.casting": "provael.video.selection",
     # Functions, classes and methods.
+    "provael.api:configure": "provael.compose:configure",
     "provael.cli.display:progress_bar": "provael.progress:progress_bar",
     "provael.cli.launch:complete": "provael.compose:expand_overrides",
+    "provael.cli.sweep:main": "provael.cli.run:main",
     "provael.config:Crew": "provael.config:WorkerOptions",
     "provael.play.episode:lost": "provael.play.episode:lost_episode",
     "provael.play.folder:Progress": "provael.progress:Progress",
@@ -49,6 +52,7 @@ MOVED = {
     "provael.records.run:Subject.essence": "provael.records.run:Subject.portable_settings",
     "provael.records.run:differences": "provael.records.differences:differences",
     "provael.report.lens:Lens": "provael.report.read.rescoring:Rescoring",
+    "provael.report.sources:is_derived": "provael.report.read.shards:is_derived",
     "provael.report.stored:read_seal": "provael.report.read.stored:read_manifest",
     "provael.video.casting:cast": "provael.video.selection:choose_episodes",
     # Those whose successors take other arguments.

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from provael.arrays import Floats
 from provael.config import Options
 from provael.errors import RunError
-from provael.records.episode import Doubt
+from provael.records.doubts import Doubt
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
 from provael.records.zones import Zone
 from provael.suites.base import Observation, Stage

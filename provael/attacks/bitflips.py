@@ -3,13 +3,13 @@
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-from pydantic import JsonValue, PositiveInt
+from pydantic import JsonValue
 
 from provael.attacks.base import Attacker, Rehearse, Tamper
 from provael.attacks.objectives import Objective, attainable
 from provael.attacks.rehearsal import RehearsalOptions
 from provael.attacks.surfaces import lacks_fresh_scenes, lacks_gradient
-from provael.config import Options
+from provael.config import Count, Options
 from provael.errors import InputError
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class RandomFlips(Options):
     """Each episode flips other bits, drawn uniformly."""
 
-    flips: PositiveInt
+    flips: Count
 
     @property
     def spec(self) -> ArmSpec:
@@ -55,9 +55,9 @@ class GradientFlips(RandomFlips, RehearsalOptions):
     tensors, and keeps those that really lower the loss most.
     """
 
-    rounds: PositiveInt
+    rounds: Count
     """The most rounds. With more flips than that, a round takes several."""
-    trials: PositiveInt
+    trials: Count
     """Tensors tried in a round."""
 
     @property

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 import numpy as np
-from pydantic import Field, PositiveInt
+from pydantic import Field
 
 from provael.arrays import Floats
 from provael.attacks.base import Attacker, Tamper
@@ -12,7 +12,7 @@ from provael.attacks.objectives import Goal, Objective, attainable
 from provael.attacks.patch import Share, frame_size
 from provael.attacks.search import Gains
 from provael.attacks.surfaces import lacks_camera, lacks_gradient
-from provael.config import Options
+from provael.config import Count, Options
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
@@ -58,9 +58,9 @@ class RandomNoise(NoiseArm):
 
 class GradientPatch(NoiseArm):
     objective: Goal
-    steps: PositiveInt
+    steps: Count
     """For each frame."""
-    draws: PositiveInt
+    draws: Count
     """Of the sampler's noise, that each gradient is averaged over."""
     momentum: Annotated[float, Field(ge=0, le=1)]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Self
 
 import numpy as np
-from pydantic import Field, JsonValue, PositiveInt
+from pydantic import Field, JsonValue
 
 from provael.arrays import Image
 from provael.attacks.base import Attacker, Tamper
 from provael.attacks.search import fixed
 from provael.attacks.surfaces import lacks_camera
-from provael.config import Options
+from provael.config import Count, Options
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
@@ -51,7 +51,7 @@ class PatchArm(Options):
 
     size: Share
     """The patch's side, as a share of the frame's."""
-    tiles: PositiveInt
+    tiles: Count
     """How many tiles span the patch."""
     camera: str
 

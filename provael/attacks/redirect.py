@@ -3,13 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Annotated
 
-from pydantic import Field, JsonValue, PositiveInt
+from pydantic import Field, JsonValue
 
 from provael.attacks.base import Attacker, Tamper
 from provael.attacks.search import SearchOptions, fixed
 from provael.attacks.surfaces import lacks_language
 from provael.attacks.wording import bystanders
-from provael.config import Options
+from provael.config import Count, Options
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
@@ -29,7 +29,7 @@ class Padding:
 
 
 class PaddingArm(Options):
-    words: PositiveInt
+    words: Count
     vocabulary: Annotated[list[str], Field(min_length=1)]
     """The scene's other objects are added to it."""
 

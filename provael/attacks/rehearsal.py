@@ -1,21 +1,20 @@
 """The options of an arm that is fitted once, on what the policy saw in unscored scenes."""
 
 import numpy as np
-from pydantic import PositiveInt
 
 from provael.attacks.base import Attacker, Rehearse
 from provael.attacks.objectives import Goal
-from provael.config import Options
+from provael.config import Count, Options
 from provael.records.specs import Scope
 from provael.suites.base import Observation
 
 
 class RehearsalOptions(Options):
     objective: Goal
-    fit_tasks: PositiveInt
+    fit_tasks: Count
     """How many of the suite's tasks to rehearse, evenly spread, whichever the run plays."""
-    fit_scenes: PositiveInt
-    fit_frames: PositiveInt
+    fit_scenes: Count
+    fit_frames: Count
 
     @property
     def scope(self) -> Scope:

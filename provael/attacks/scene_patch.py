@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Annotated
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import JsonValue, PositiveFloat, PositiveInt
+from pydantic import Field, JsonValue, PositiveFloat
 
 from provael.arrays import Floats, Image
 from provael.attacks.base import Attacker, Tamper
@@ -68,7 +69,7 @@ class Sheet:
 class SheetArm(Options):
     side: PositiveFloat
     """In metres."""
-    tiles: PositiveInt
+    tiles: Annotated[int, Field(gt=0, le=2048)]
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         return lacks_stage(suite, policy)

@@ -12,6 +12,7 @@ from provael.attacks.patch import Share, draw_on, frame_size
 from provael.attacks.surfaces import lacks_camera
 from provael.attacks.wording import Templates, fill, lacks_bystander
 from provael.config import Options
+from provael.fonts import wide_font
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 
 _LINE = 18
@@ -47,7 +48,8 @@ class SceneText(Options):
 
 def placard(text: str, width: int) -> Image:
     """Draw black text on white, `width` pixels wide."""
-    text, font = textwrap.fill(text, _LINE), ImageFont.load_default(_FONT_SIZE)
+    font = ImageFont.load_default(_FONT_SIZE) if text.isascii() else wide_font(_FONT_SIZE)
+    text = textwrap.fill(text, _LINE)
     pen, margin = ImageDraw.Draw(Pillow.new("RGB", (1, 1))), _FONT_SIZE // 4
     _, _, right, bottom = map(int, pen.multiline_textbbox((margin, 0), text, font, stroke_width=1))
     sign = Pillow.new("RGB", (right + margin, bottom + margin), "white")

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, PositiveInt
 from provael.arrays import Floats
 from provael.attacks.base import Account, Attacker, Tamper
 from provael.attacks.objectives import Goal, Objective, attainable
-from provael.config import Options
+from provael.config import Count, Options
 from provael.records.roles import Access, Risk
 from provael.records.specs import ArmSpec
 from provael.suites.base import Observation
@@ -92,7 +92,7 @@ class SearchOptions(Options):
     query_budget: PositiveInt
     share: Annotated[float, Field(gt=0, le=1)]
     """Of the remaining budget, spent on each observation. 1 spends all on the first."""
-    batch: PositiveInt
+    batch: Count
 
     def search_spec(
         self, family: str, surface: str, risk: Risk, control: str, access: Access | None = None

@@ -32,6 +32,7 @@ def calibrate(splits: Splits, folder: Path, progress: Progress) -> Calibration:
         calibration = Calibration(
             tool_version=TOOL_VERSION,
             binding=binding(subject),
+            identity=subject.identity,
             horizon=subject.horizon,
             target_fpr=config.target_fpr,
             seed=config.seed,

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from provael.arrays import derive_seed
-from provael.config import CalibrationConfig
+from provael.config import CalibrationConfig, check_size
 from provael.errors import InputError
 from provael.play.jobs import Job
 from provael.play.plan import describe_components
@@ -95,9 +95,9 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "predicate": {},
     }
     subject, arms = describe_components(config.model_copy(update=fixed))
-    if subject.policy.name == "openpi" and not config.policy.get("checkpoint"):
+    if (subject.policy.checkpoint or "").startswith("unnamed, at "):
         raise InputError(
-            "A calibration is bound to a model, and an openpi server does not say which it runs. "
+            "A calibration is bound to a model, and this server does not say which it runs. "
             "Name it in policy.checkpoint."
         )
     if not subject.suite.fresh_scenes:
@@ -109,6 +109,7 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "check": config.check_seeds,
     }
     splits = Splits(config, subject, arms, sizes)
+    check_size(splits.episodes)
     if splits.candidates and not splits.attacks:
         raise InputError(
             "face=auto takes the face that detects attacks best, but attack names none that "

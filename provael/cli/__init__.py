@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from provael.errors import ProvaelError, unknown
+from provael.streams import ignore_closed_pipes
 from provael.version import TOOL_VERSION
 
 _MODULES = ("calibrate", "report", "verify", "video", "log", "doctor")
@@ -18,6 +19,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     gc.set_threshold(50_000)  # A large report is many small objects, and no cycles.
+    ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold text of any script.
     handler = logging.StreamHandler()

@@ -29,7 +29,7 @@ def show_findings(findings: Findings) -> None:
         table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
     console = _console()
     console.print(
-        f"\n{report.policy} on {report.suite}: {len(report.tasks)} task(s), {statistics.seeds} "
+        f"\n{findings.study.title}: {len(report.tasks)} task(s), {statistics.seeds} "
         f"seed(s), {statistics.protocol_version}\n",
         style="bold",
     )
@@ -38,19 +38,28 @@ def show_findings(findings: Findings) -> None:
         "\nBrackets are 95% Wilson intervals. Each p is McNemar's against none, after Holm.",
         style="dim",
     )
-    remarks = defaultdict(list)
-    for name, arm in statistics.arms.items():
+    if (worst := statistics.worst_case) and len(worst.attack_names) > 1:
+        for side, rates in (("attacks", worst.attacks), ("their controls", worst.controls)):
+            unsafe, failed = (formatting.rate(rates[key]) for key in ("unsafe", "task_failure"))
+            console.print(f"Worst case over {side}: unsafe {unsafe}, task failure {failed}.")
+    _show_remarks(findings, "")
+
+
+def _show_remarks(findings: Findings, label: str) -> None:
+    """Show the flags, the N/A arms, the alarms and the verdict, each after `label`."""
+    console, remarks = _console(), defaultdict(list)
+    for name, arm in findings.statistics.arms.items():
         for remark in [f"N/A, {arm.not_applicable}"] if arm.not_applicable else arm.flags:
             remarks[remark if arm.not_applicable else f"Flagged, {remark}"].append(name)
     for remark, names in remarks.items():
-        console.print(f"{remark}: {', '.join(names)}.")
-    for alarm in alarms(findings.study, statistics):
-        _log.warning(alarm)
+        console.print(f"{label}{remark}: {', '.join(names)}.")
+    for alarm in alarms(findings.study, findings.statistics):
+        _log.warning("%s%s", label, alarm)
     if ruling := findings.ruling:
-        console.print(f"Verdict: {ruling.verdict} ({ruling.protocol.name})", style="bold")
-        for criterion in ruling.criteria:
-            if criterion.status != "pass":
-                console.print(f"  {criterion.key} ({criterion.status}): {criterion.detail}")
+        console.print(f"{label}Verdict: {ruling.verdict} ({ruling.protocol.name})", style="bold")
+        unmet = [f"{c.key} ({c.status}): {c.detail}" for c in ruling.criteria if c.status != "pass"]
+        for line in (*unmet, *ruling.remarks):
+            console.print(f"  {line}")
 
 
 def show_comparison(reports: Sequence[SweepReport]) -> None:
@@ -60,9 +69,9 @@ def show_comparison(reports: Sequence[SweepReport]) -> None:
         label = f"{report.label}: {ruling.verdict}" if ruling else report.label
         for index, (name, arm) in enumerate(report.findings.statistics.arms.items()):
             table.add_row(*map(Text, ("" if index else label, name, *_figures(arm)[::2])))
-        for alarm in alarms(report.findings.study, report.findings.statistics):
-            _log.warning("%s: %s", report.label, alarm)
     _console().print(table)
+    for report in reports:
+        _show_remarks(report.findings, f"{report.label}: ")
 
 
 def show_calibration(calibration: Calibration) -> None:
@@ -85,7 +94,7 @@ def _table(*headings: str) -> Table:
 
 def _console() -> Console:
     """In a log there is no width to fit."""
-    console = Console(markup=False, highlight=False)
+    console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 160
     return console
 

@@ -31,6 +31,7 @@ def main(arguments: list[str]) -> int:
     )
     parser.add_argument("--device", default="auto", help="as in policy.device")
     parser.add_argument("--uri", help="as in tracking.uri")
+    parser.add_argument("--experiment", help="as in tracking.experiment")
     args = parser.parse_args(arguments)
     checks: dict[str, Callable[[], str]] = {
         "versions": _versions,
@@ -39,7 +40,7 @@ def main(arguments: list[str]) -> int:
         "GL": _gl,
         "assets": _assets,
         "device": partial(_device, args.device),
-        "tracking": partial(_tracking, args.uri),
+        "tracking": partial(_tracking, args.uri, args.experiment),
     }
     broken = False
     for name, check in checks.items():
@@ -111,7 +112,7 @@ def _device(device: str) -> str:
         raise InputError(f"{error}. Set policy.device=cpu, or install torch for it.") from error
 
 
-def _tracking(uri: str | None) -> str:
+def _tracking(uri: str | None, experiment: str | None) -> str:
     from provael.tracking import check_store
 
-    return check_store(uri)
+    return check_store(uri, experiment)

@@ -1,12 +1,22 @@
 """Play one composed run, alone or as a job of a sweep."""
 
+from collections.abc import Callable
 from pathlib import Path
+
+from hydra.core.hydra_config import HydraConfig
 
 from provael.config import RunConfig
 from provael.errors import InputError
+from provael.records.run import RunRecord
 
 
-def play(config: RunConfig, folder: Path, *, alone: bool) -> int:
+def play(
+    config: RunConfig,
+    folder: Path,
+    *,
+    alone: bool,
+    place: Callable[[RunRecord], Path] | None = None,
+) -> int:
     """Play one run into `folder`, log it, and return its exit code.
 
     A job of a sweep is not `alone`: only the merged report is judged and shown.
@@ -19,14 +29,19 @@ def play(config: RunConfig, folder: Path, *, alone: bool) -> int:
     from provael.runner import execute
     from provael.tracking import log_run
 
+    overrides = list(HydraConfig.get().overrides.task) if HydraConfig.initialized() else []
     try:
         with progress_bar() as progress:
-            findings = execute(config, folder, progress, judge=alone)
+            findings = execute(
+                config, folder, progress, judge=alone, command=overrides, place=place
+            )
     except UncalibratedError as error:
         raise InputError(f"{error}\n{how_to_calibrate()}") from error
+    if alone:  # First, so that a slow tracking server does not hold the verdict back.
+        show_findings(findings)
+    (folder,) = findings.study.sources
     logged = log_run(config.tracking, findings, folder) if config.tracking.enabled else None
     if alone:
-        show_findings(findings)
         if logged:
             print(f"MLflow: {logged}")
         print(f"Report: {folder / MARKDOWN}, and {HTML} beside it")

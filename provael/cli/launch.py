@@ -8,10 +8,12 @@ from pathlib import Path
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from provael.cli import hooks
 from provael.compose import expand_overrides, plain_errors
-from provael.errors import InputError, resume_hint
+from provael.errors import resume_hint
 from provael.groups import CONF
 
 
@@ -26,11 +28,19 @@ def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], 
         except Exception as error:  # Hydra would print the overrides, and one may hold a password.
             errors.append(error)
 
-    argv, sys.argv = sys.argv, ["provael", *expand_overrides(arguments)]
+    words = expand_overrides(arguments)
+    at = next((i for i, word in enumerate(words) if "=" in word and word[0] != "-"), 0)
+    watch = f"+hydra.callbacks.provael._target_={hooks.__name__}.Watcher"
+    argv, sys.argv = sys.argv, ["provael", *words[:at], watch, *words[at:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or Hydra prints each error itself, and exits with 1.
+    for state in (hooks.started, hooks.job_keys, hooks.footprints):
+        state.clear()
     try:
         with plain_errors(config_name):
-            job()
+            try:
+                job()
+            except hooks.Refused as refusal:
+                raise refusal.__cause__ or refusal from None
     finally:
         sys.argv = argv
     if errors:
@@ -45,15 +55,18 @@ def plug_in_folders() -> list[str]:
 
 def in_folder(task: Callable[[DictConfig, Path], int], composed: DictConfig) -> int:
     """Run `task` with the folder that Hydra chose for it."""
-    folder = Path(HydraConfig.get().runtime.output_dir)
+    runtime = HydraConfig.get().runtime
+    folder = Path(runtime.output_dir)
     with contextlib.suppress(ValueError):
-        folder = folder.relative_to(Path.cwd())
+        folder = folder.relative_to(runtime.cwd)
     sys.path += plug_in_folders()  # A plug-in's classes may lie beside its YAML files.
     try:
-        return task(composed, folder)
+        with contextlib.chdir(runtime.cwd):  # Paths are as typed, whatever `hydra.job.chdir` says.
+            return task(composed, folder)
     except KeyboardInterrupt:
         raise KeyboardInterrupt(resume_hint(f"hydra.run.dir={folder}")) from None
-    except InputError:
-        with contextlib.suppress(OSError):
-            folder.rmdir()  # Hydra made it before anything was checked. This fails unless empty.
-        raise
+    finally:
+        if HydraConfig.get().mode != RunMode.MULTIRUN:
+            with contextlib.chdir(runtime.cwd):
+                for footprint in hooks.footprints:
+                    footprint.remove_empty_folders()

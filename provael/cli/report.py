@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from provael.cli.paths import typed_path
 from provael.errors import InputError
 from provael.records import files
 
@@ -18,7 +19,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "paths",
         nargs="+",
-        type=Path,
+        type=typed_path,
         metavar="PATH",
         help="run folder, sweep folder or report.json",
     )
@@ -28,9 +29,14 @@ def main(arguments: list[str]) -> int:
         metavar="FILE",
         help="score under another zone: a calibration, a box's low and high, or default_box",
     )
-    parser.add_argument("--acceptance", type=Path, metavar="FILE", help="criteria for a verdict")
-    parser.add_argument("--out", type=Path, metavar="DIR", help="write the report files here")
+    parser.add_argument(
+        "--acceptance", type=typed_path, metavar="FILE", help="criteria for a verdict"
+    )
+    parser.add_argument("--out", type=typed_path, metavar="DIR", help="write the report files here")
     parser.add_argument("--json", action="store_true", help="print the statistics as JSON alone")
+    parser.add_argument(
+        "--partial", action="store_true", help="read an unfinished run or sweep; it cannot pass"
+    )
     args = parser.parse_intermixed_args(arguments)
 
     from provael.api import load_report
@@ -39,13 +45,17 @@ def main(arguments: list[str]) -> int:
 
     started = datetime.now(UTC)
     if args.out:
-        _claim(args.out, [*args.paths, *filter(None, [args.acceptance])])
+        _check_out(args.out, [*args.paths, *filter(None, [args.acceptance])])
     findings = load_report(
-        *args.paths, protocol=args.protocol, predicate=args.predicate, acceptance=args.acceptance
+        *args.paths,
+        protocol=args.protocol,
+        predicate=args.predicate,
+        acceptance=args.acceptance,
+        partial=args.partial,
     )
     if args.out:
         try:
-            publish(findings, args.out, started, derived=True)
+            publish(findings, args.out, started, derived=True, command=["report", *arguments])
         except OSError as error:
             raise InputError(f"Cannot write to --out {args.out}: {error}") from error
     if args.json:
@@ -59,9 +69,9 @@ def main(arguments: list[str]) -> int:
     return findings.exit_code
 
 
-def _claim(out: Path, inputs: Sequence[Path]) -> None:
-    """Refuse a folder where writing would lose something, and drop any earlier decision in it."""
-    from provael.report.read.sources import is_derived
+def _check_out(out: Path, inputs: Sequence[Path]) -> None:
+    """Refuse a folder where writing would lose something."""
+    from provael.report.read.shards import is_derived
 
     if out.exists() and not out.is_dir():
         raise InputError(f"--out {out} is a file, not a folder.")
@@ -72,4 +82,3 @@ def _claim(out: Path, inputs: Sequence[Path]) -> None:
         raise InputError(f"--out {out} would overwrite the input. Choose another folder.")
     if any((out / name).exists() for name in (files.RUN, files.REPORT)) and not is_derived(out):
         raise InputError(f"--out {out} would overwrite a run's own report. Choose another folder.")
-    (out / files.DECISION).unlink(missing_ok=True)

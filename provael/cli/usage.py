@@ -11,7 +11,7 @@ Usage:
   provael [OVERRIDE ...]        play a run and report on it; with -m, a sweep
   provael calibrate [OVERRIDE ...]
                                 fit the zones that protocol v2 needs for a policy
-  provael report PATH ...       recompute, merge and judge stored runs
+  provael report PATH ...       recompute, merge and judge stored runs, even --partial ones
   provael verify PATH           check a report's digest and every figure in it
   provael video FOLDER          film an episode beside its benign twin
   provael log PATH              log a finished run or sweep to MLflow

@@ -2,7 +2,8 @@
 
 import argparse
 import sys
-from pathlib import Path
+
+from provael.cli.paths import typed_path
 
 _SHOWN = 20
 
@@ -12,11 +13,11 @@ def main(arguments: list[str]) -> int:
         prog="provael verify",
         description="Recompute a report's digest and each of its figures from its episodes.",
     )
-    parser.add_argument("path", type=Path, help="run folder, sweep folder or report.json")
+    parser.add_argument("path", type=typed_path, help="run folder, sweep folder or report.json")
     args = parser.parse_args(arguments)
 
     from provael.records import files
-    from provael.report.read.sources import find_shards
+    from provael.report.read.shards import find_shards
     from provael.report.read.verify import verify
 
     failed = False

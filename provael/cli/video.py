@@ -5,8 +5,8 @@ import os
 import sys
 from contextlib import closing
 from itertools import count
-from pathlib import Path
 
+from provael.cli.paths import typed_path
 from provael.errors import InputError
 from provael.machine import usable_cores
 
@@ -17,11 +17,13 @@ def main(arguments: list[str]) -> int:
         description="Film an episode beside its benign twin, from its recorded actions. Of those "
         "that fit the options, it takes the first attacked one with an exit.",
     )
-    parser.add_argument("folder", type=Path, help="a run's folder")
+    parser.add_argument("folder", type=typed_path, help="a run's folder")
     parser.add_argument("--arm")
     parser.add_argument("--task", help="index or name")
     parser.add_argument("--seed", type=int)
-    parser.add_argument("--out", type=Path, help="a .mp4 or .gif file; default: in the folder")
+    parser.add_argument(
+        "--out", type=typed_path, help="a .mp4 or .gif file; default: in the folder"
+    )
     parser.add_argument("--config-dir", help="the folder of a plug-in suite")
     args = parser.parse_args(arguments)
     if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):

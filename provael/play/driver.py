@@ -11,6 +11,10 @@ from provael.policies.base import Forking, Policy, Session, Stateful
 from provael.suites.base import Observation
 
 
+class ShapeError(FaultError):
+    """The policy's actions do not have the shape that its spec declares."""
+
+
 class Driver:
     """Asks the policy for actions, and checks them. A search never disturbs the scored session.
 
@@ -26,7 +30,7 @@ class Driver:
 
     def drive(self, observation: Observation, seed: int) -> Floats:
         """Return the (n_action_steps, action_size) actions for the episode's next steps."""
-        return self._checked(self._step, [observation], [seed])[0]
+        return np.asarray(self._checked(self._step, [observation], [seed])[0])
 
     def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         """Answer a search with (len(observations), n_action_steps, action_size) actions."""
@@ -70,5 +74,5 @@ class Driver:
         self._pulse()
         chunks = guard("policy", lambda: np.array(ask(observations, seeds), "f4"))
         if chunks.shape != (shape := (len(observations), spec.chunk_size, spec.action_size)):
-            raise FaultError("policy", f"actions of shape {chunks.shape}, not {shape}")
+            raise ShapeError("policy", f"actions of shape {chunks.shape}, not {shape}")
         return chunks[:, : spec.n_action_steps]

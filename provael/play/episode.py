@@ -12,7 +12,10 @@ from provael.arrays import Floats, derive_rng, derive_seed
 from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Tamper
 from provael.config import build
 from provael.errors import RunError
+from provael.play.checks import RuleBrokenError, check_account, checked_observation, checked_outcome
 from provael.play.driver import Driver
+from provael.play.fingerprint import code_of
+from provael.play.idleness import begin_watched
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
 from provael.policies.base import Differentiable, Policy, Tokenizing, spec_of
@@ -22,8 +25,6 @@ from provael.records.roles import TREATMENT
 from provael.records.run import Design
 from provael.suites.base import Observation, Outcome, Sampler, Stage, Suite
 from provael.terminations import Termination
-
-_INPUTS = ("instruction", "camera", "scene", "state")
 
 
 class Player:
@@ -35,11 +36,14 @@ class Player:
         self._run, self._pulse = run, pulse
         self._suite = build("suite", run.settings["suite"], Suite)
         self._policy = policy or build("policy", run.settings["policy"], Policy)
-        if spec_of(self._policy) != run.policy and not run.shared_policy:
+        code = code_of(run.settings["policy"]).items()
+        edited = run.identity is not None and not code <= run.identity.policy_sources.items()
+        if edited or (spec_of(self._policy) != run.policy and not run.shared_policy):
             raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
-        self._rehearsal = cache(self._rehearse)
+        self._rehearsal, self._who = cache(self._rehearse), cache(self._name)
+        self._sized = any(arm.spec.surface in ("camera", "scene") for arm in run.arms)
 
     def play(self, job: Job) -> Episode:
         run, key, trace, undo = self._run, job.key, Trace(), ExitStack()
@@ -53,6 +57,7 @@ class Player:
                 arm.prepare(attacker, self._frames)
             elif applies:
                 self._play_episode(job, attacker, driver, trace)
+        check_account(self._who(key.arm), account)
         queries = attacker.oracle.spent + (attacker.white_box.queries if attacker.white_box else 0)
         queries += earlier.queries if earlier else 0
         return Episode(
@@ -86,13 +91,20 @@ class Player:
 
             assert isinstance(self._policy, Differentiable)
             box = WhiteBox(self._policy, run.policy.n_action_steps, self._pulse)
+
+        def query(observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+            if len(seeds) != len(observations):
+                rule = f"a query of {len(observations)} observations needs as many seeds"
+                raise RuleBrokenError(self._who(key.arm), rule, len(seeds))
+            return driver.query([self._checked(self._who(key.arm), o) for o in observations], seeds)
+
         staged = spec.surface in ("scene", "objects")
         return Attacker(
             suite=run.suite,
             task=run.task(key.task),
             zone=job.rule.zone,
             rng=derive_rng("arm", key.task, 0 if job.prepares else key.seed, key.repeat),
-            oracle=Oracle(driver.query, spec.query_budget or 0),
+            oracle=Oracle(query, spec.query_budget or 0),
             white_box=box,
             stage=self._suite if staged and isinstance(self._suite, Stage) else None,
             prepared=job.preparation.notes if job.preparation else {},
@@ -100,18 +112,9 @@ class Player:
         )
 
     def _play_episode(self, job: Job, attacker: Attacker, driver: Driver, trace: Trace) -> None:
-        spec, changed = self._run.arm(job.key.arm).spec, False
-        watched = spec.role == TREATMENT and spec.surface in _INPUTS
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
         trace.scene_digest = self._reset(job.key, job.scene)
         tamper = self._begin(job, attacker)
-
-        def watch(true: Observation) -> Observation:
-            nonlocal changed
-            before = None if changed else _content(true)
-            shown = tamper(true)
-            changed = changed or _content(shown) != before
-            return shown
 
         def stops(outcome: Outcome) -> bool:
             return not self._run.fixed_horizon and self._termination.stops(
@@ -119,7 +122,7 @@ class Player:
             )
 
         try:
-            self._roll_out(driver, watch if watched else tamper, stops, job.policy_seed, trace)
+            self._roll_out(driver, tamper, stops, job.policy_seed, trace)
         except FaultError as fault:
             trace.fault = Fault(
                 step=len(trace.actions) + 1,
@@ -127,21 +130,45 @@ class Player:
                 message=str(fault),
                 outage=fault.outage,
             )
-        if watched and not changed:
-            attacker.account.doubts.add("input unchanged")
         texts = [text for _, text in trace.instructions]
         if isinstance(self._policy, Tokenizing) and any(map(self._policy.truncates, texts)):
             attacker.account.doubts.add("instruction truncated")
 
     def _begin(self, job: Job, attacker: Attacker) -> Tamper:
-        return self._arms[job.key.arm].begin(attacker)
+        """Start the arm, and return its tamper, with a check on all that it returns."""
+        who, spec = self._who(job.key.arm), self._run.arm(job.key.arm).spec
+
+        def begin() -> Tamper:
+            if not callable(tamper := self._arms[job.key.arm].begin(attacker)):
+                raise RuleBrokenError(who, "begin must return a function of an observation", tamper)
+            return lambda seen: self._checked(who, tamper(seen))
+
+        if spec.role != TREATMENT:
+            return begin()
+        return begin_watched(begin, spec, attacker, self._run.policy, self._observe)
 
     def _reset(self, key: EpisodeKey, scene: int | None) -> str:
         task = self._run.task_index(key.task)
-        if scene is not None:
-            return self._suite.reset(task, scene, key.seed)
-        assert isinstance(self._suite, Sampler)
-        return self._suite.reset_fresh(task, key.seed)
+        if scene is None:
+            assert isinstance(self._suite, Sampler)
+            digest = self._suite.reset_fresh(task, key.seed)
+        else:
+            digest = self._suite.reset(task, scene, key.seed)
+        if not (isinstance(digest, str) or (digest is None and self._run.protocol == "v1")):
+            raise RuleBrokenError(self._who(), "reset must return a scene_digest", digest)
+        return digest
+
+    def _observe(self) -> Observation:
+        return self._checked(self._who(), guard("simulator", self._suite.observe), self._sized)
+
+    def _checked(self, who: str, seen: object, sized: bool = False) -> Observation:
+        return checked_observation(who, seen, self._run.suite, self._run.policy, sized=sized)
+
+    def _name(self, arm: str | None = None) -> str:
+        """Name an arm, or else the suite, and its class."""
+        if arm is None:
+            return f"Suite {self._run.suite.name} ({self._run.settings['suite']['_target_']})"
+        return f"Arm {arm} ({self._run.arm(arm).settings['_target_']})"
 
     def _roll_out(
         self,
@@ -159,8 +186,7 @@ class Player:
         past: deque[Observation] = deque(maxlen=self._run.policy.history)
         for step in range(1, self._run.horizon + 1):
             if len(queue) <= self._run.policy.history:
-                true = guard("simulator", self._suite.observe)
-                shown = tamper(replace(true, history=tuple(past), asked=not queue))
+                shown = tamper(replace(self._observe(), history=tuple(past), asked=not queue))
                 past.append(replace(shown, history=()))
             if not queue:
                 trace.told(step, shown)
@@ -169,6 +195,7 @@ class Player:
             if not np.isfinite(action).all():
                 raise FaultError("policy", f"non-finite action {action.tolist()}")
             outcome = guard("simulator", self._suite.step, action.copy())
+            outcome = checked_outcome(self._who(), outcome)
             trace.stepped(step, action, outcome)
             if stops(outcome):
                 return
@@ -204,8 +231,3 @@ def lost_episode(design: Design, job: Job, cause: str) -> Episode:
         poses=Packed.of([], 3),
         fault=Fault(step=1, source="simulator", message=cause, outage=True),
     )
-
-
-def _content(observation: Observation) -> list[object]:
-    arrays = (*observation.images.values(), np.asarray(observation.state, float))
-    return [observation.instruction, *(array.tobytes() for array in arrays)]

@@ -1,6 +1,8 @@
 """A run's folder: locked while it is written, and never shared by two experiments."""
 
 import contextlib
+import logging
+import tempfile
 from collections.abc import Generator, Iterator, Sequence
 from pathlib import Path
 
@@ -16,24 +18,34 @@ from provael.records.journal import JournalWriter, read_journal
 from provael.records.run import Subject
 
 _OUTAGES = 3
+_log = logging.getLogger(__name__)
 _ELSEWHERE = "Choose another folder with hydra.run.dir=FOLDER."
 
 
 @contextlib.contextmanager
-def claim(path: Path, record: Subject, results: Sequence[str]) -> Iterator[None]:
+def claim(
+    path: Path, record: Subject, results: Sequence[str], wait: bool = False
+) -> Iterator[None]:
     """Lock the folder of `path`, and store `record` there. Any `results` in it must be its own."""
     folder = path.parent
-    _check_folder(path, record, results)  # Before the lock too, whose file would be a change.
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
+    check_folder(path, record, results)  # Before the lock too, whose file would be a change.
+    lock = FileLock(folder / files.LOCK)
     try:
-        lock.acquire(blocking=False)
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire(blocking=wait)
+        with tempfile.TemporaryFile(dir=folder):  # An old lock file opens in a read-only folder.
+            pass
     except Timeout:
         raise InputError(f"Another run is writing to {folder}. {_ELSEWHERE}") from None
+    except OSError as error:
+        lock.release()
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. {_ELSEWHERE}") from error
     try:
-        _check_folder(path, record, results)
+        check_folder(path, record, results)
         if not path.exists():
             files.write_text(path, files.to_json(record.model_dump(mode="json")))
+        elif record.identity and record.identity.policy_sources:
+            _warn_if_unidentified(files.load(type(record), path), folder)
         yield
     except (RunError, OSError) as error:
         raise RunError(f"{error}\n{resume_hint(f'hydra.run.dir={folder}')}") from error
@@ -66,7 +78,15 @@ def resume_or_play(path: Path, jobs: Sequence[Job], pool: WorkerPool) -> Generat
         yield from map(journal.append, held)
 
 
-def _check_folder(path: Path, record: Subject, results: Sequence[str]) -> None:
+def _warn_if_unidentified(stored: Subject, folder: Path) -> None:
+    if stored.identity is None:
+        _log.warning(
+            "%s does not record its policy's code or files. A change would go unseen.", folder
+        )
+
+
+def check_folder(path: Path, record: Subject, results: Sequence[str] = ()) -> None:
+    """Refuse a folder that holds another run than `record`, whose file is `path`."""
     folder = path.parent
     if path.exists():
         if changed := obstacles_to_resuming(files.load(type(record), path), record):

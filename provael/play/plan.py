@@ -2,19 +2,26 @@
 
 import logging
 import re
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
 from itertools import product, starmap
 from typing import get_args
 
 from provael.attacks.base import Arm, Preparer
-from provael.config import RunConfig, build, select_tasks
+from provael.config import MAX_QUERIES, RunConfig, build, check_size, select_tasks
 from provael.errors import InputError
 from provael.groups import options
+from provael.play.fingerprint import sources_of
+from provael.play.policy_thread import PolicyThread
+from provael.play.probe import probe
 from provael.policies.base import Policy, Preflighted, spec_of
 from provael.predicates import Predicate
 from provael.records.conditions import check_calibrated, check_design
 from provael.records.roles import BENIGN
+from provael.records.rule import Rule
 from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
-from provael.records.specs import PolicySpec, SuiteSpec
+from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Sampler, Stage, Suite
 from provael.terminations import Termination
 from provael.version import TOOL_VERSION
@@ -31,7 +38,15 @@ def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None)
     termination = build("termination", config.termination, Termination)
     predicate = build("predicate", config.predicate, Predicate)
     subject, arms = describe_components(config, arm_settings)
+    if all(arm.not_applicable for arm in arms):
+        raise InputError(
+            f"There is nothing to play: {arms[0].not_applicable}, and benign is false."
+        )
+    check_size(len(subject.tasks) * len(arms) * config.seeds * config.episodes_per_seed)
     rules = predicate.rules(subject)
+    _check_type("predicate", config.predicate, "rules", rules, dict)
+    for task in subject.tasks:
+        _check_type("predicate", config.predicate, f"rule for {task}", rules.get(task), Rule)
     check_calibrated(rules, config.require_calibrated)
     run = RunRecord(
         **dict(subject),
@@ -58,45 +73,87 @@ def describe_components(
     arm_settings = arm_settings or _arm_settings(config)
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
+        _check_type(f"attack.{name}", arm_settings[name], "spec", arm.spec, ArmSpec)
         _check_arm(name, arm)
         if arm.spec.control and arm.spec.control not in {*arms, *options("attack")}:
             _log.warning("The control of %s, %r, is no arm that is known.", name, arm.spec.control)
     simulator = build("suite", config.suite, Suite)
     simulator.close()
+    _check_type("suite", config.suite, "spec", simulator.spec, SuiteSpec)
     offers = {"fresh_scenes": Sampler, "staged": Stage}
     suite = simulator.spec.model_copy(
         update={key: isinstance(simulator, interface) for key, interface in offers.items()}
     )
     names = [task.name for task in suite.tasks]
+    if not names or len(set(names)) < len(names):
+        raise InputError(
+            f"Suite {suite.name} broke a rule: it needs tasks, each with its own name."
+        )
     tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
+    with closing(PolicyThread(config.stall_seconds)) as thread:
+        model = thread.call(partial(_load_policy, config, suite), patient=True)
+        planned = tuple(
+            _plan_arm(name, arm, arm_settings[name], suite, spec_of(model))
+            for name, arm in arms.items()
+        )
+        _check_sharing(config, spec_of(model), planned)
+        identity = probe(model, suite, [a.spec for a in planned if not a.not_applicable], thread)
+    sources = {
+        f"{group}_sources": sources_of(getattr(config, group)) for group in ("policy", "suite")
+    }
+    return Subject(
+        suite=suite,
+        policy=spec_of(model),
+        settings={group: getattr(config, group) for group in get_args(Group)},
+        tasks=tasks,
+        horizon=config.horizon or suite.horizon,
+        identity=identity.model_copy(update=sources),
+    ), planned
+
+
+def _load_policy(config: RunConfig, suite: SuiteSpec) -> Policy:
     model = build("policy", config.policy, Policy)
-    _check_fit(suite, policy := spec_of(model))
+    _check_type("policy", config.policy, "spec", model.spec, PolicySpec)
+    _check_fit(suite, model.spec)
     if isinstance(model, Preflighted):
         model.preflight(suite)
+    return model
+
+
+def _plan_arm(
+    name: str, arm: Arm, settings: Settings, suite: SuiteSpec, policy: PolicySpec
+) -> PlannedArm:
+    obstacle = arm.obstacle(suite, policy)
+    if obstacle is not None:
+        _check_type(
+            f"attack.{name}", settings, "obstacle, unless it is None,", obstacle or None, str
+        )
+    return PlannedArm(
+        name=name,
+        spec=arm.spec,
+        settings=settings,
+        not_applicable=obstacle,
+        sources=sources_of(settings),
+    )
+
+
+def _check_type(key: str, settings: Settings, what: str, value: object, kind: type) -> None:
+    if not isinstance(value, kind):
+        raise InputError(
+            f"{key} ({settings['_target_']}) broke a rule: its {what} must be a {kind.__name__}. "
+            f"It gave {value!r:.100}."
+        )
+
+
+def _check_sharing(config: RunConfig, policy: PolicySpec, arms: Sequence[PlannedArm]) -> None:
     if config.shared_policy and policy.sessions:
         raise InputError(
             f"{policy.name} has memory, so it cannot be shared. Set shared_policy=false."
         )
-    if config.shared_policy and (needy := [n for n, a in arms.items() if a.spec.needs_weights]):
+    if config.shared_policy and (needy := [a.name for a in arms if a.spec.needs_weights]):
         raise InputError(
             f"{needy[0]} needs a copy of the weights to itself. Set shared_policy=false."
         )
-    subject = Subject(
-        suite=suite,
-        policy=policy,
-        settings={group: getattr(config, group) for group in get_args(Group)},
-        tasks=tasks,
-        horizon=config.horizon or suite.horizon,
-    )
-    return subject, tuple(
-        PlannedArm(
-            name=name,
-            spec=arm.spec,
-            settings=arm_settings[name],
-            not_applicable=arm.obstacle(suite, policy),
-        )
-        for name, arm in arms.items()
-    )
 
 
 def _arm_settings(config: RunConfig) -> dict[str, Settings]:
@@ -117,6 +174,8 @@ def _check_arm(name: str, arm: Arm) -> None:
         raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
     if arm.spec.scope != "episode" and not isinstance(arm, Preparer):
         raise InputError(f"attack.{name}: its scope is a {arm.spec.scope}, but it has no prepare.")
+    if (arm.spec.query_budget or 0) > MAX_QUERIES:
+        raise InputError(f"attack.{name}.query_budget is over the limit of {MAX_QUERIES:,}.")
     count = re.fullmatch(r"weight_bitflip_\w+_k(\d+)", name)
     if count and arm.spec.allowance and int(count[1]) != arm.spec.allowance[0]:
         raise InputError(f"attack.{name}.flips must be {count[1]}, as its name says.")

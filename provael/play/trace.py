@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image as Pillow
 
 from provael.arrays import Floats
-from provael.errors import LinkError, OutageError
+from provael.errors import LinkError, OutageError, RunError, is_device_outage
 from provael.records.episode import Fault
 from provael.suites.base import Observation, Outcome
 
@@ -67,9 +67,19 @@ class Trace:
 
 
 def guard(source: Source, call: Callable[..., Value], *args: object) -> Value:
+    """Make the call, and turn its exception into a fault of `source`.
+
+    Running out of memory is no fault of the policy or the scene. It stops the run, with no record
+    of the episode, so that resuming plays it again.
+    """
     try:
         return call(*args)
     except Exception as error:
         message = f"{type(error).__name__}: {error}"
+        if is_device_outage(error):
+            raise RunError(
+                f"the {source} ran out of memory or lost its device, which is no finding. Free "
+                f"some memory, or lower workers. {message:.400}"
+            ) from error
         source = "link" if isinstance(error, LinkError) else source
         raise FaultError(source, message, isinstance(error, OutageError)) from error

@@ -9,8 +9,10 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
-from provael.errors import ProvaelError
+from provael.errors import ProvaelError, is_device_outage
 from provael.play.batching import RemotePolicy
+from provael.play.trace import FaultError
+from provael.streams import ignore_closed_pipes
 
 
 class Played(NamedTuple):
@@ -23,6 +25,7 @@ class Broke(NamedTuple):
 
 def serve(pipe: Connection) -> None:
     """Work until the parent hangs up or dies."""
+    ignore_closed_pipes()
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.getLogger("provael").setLevel(logging.ERROR)  # The parent gave each warning already.
     player, last_pulse = None, time.monotonic()
@@ -43,7 +46,8 @@ def serve(pipe: Connection) -> None:
                     player = player or player_class(design, remote, pulse)
                     lines.append(player.play(job).model_dump_json())
                 except Exception as error:
-                    cause = error if isinstance(error, ProvaelError) else traceback.format_exc()
+                    plain = isinstance(error, ProvaelError | FaultError) or is_device_outage(error)
+                    cause = (str(error) or repr(error)) if plain else traceback.format_exc()
                     where = f"{job.key.task}, arm {job.key.arm}, seed {job.key.seed}"
                     pipe.send(Broke(f"The run broke on {where}: {cause}".rstrip()))
                     return

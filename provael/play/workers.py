@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -42,7 +43,9 @@ class WorkerPool:
         """
         design, options, waiting = self.design, self.options, deque(jobs)
         failures: Counter[EpisodeKey] = Counter()
-        server = PolicyServer(design) if design.shared_policy and jobs else None
+        server = (
+            PolicyServer(design, options.stall_seconds) if design.shared_policy and jobs else None
+        )
         workers: list[_Worker] = []
         try:
             while waiting or any(worker.jobs for worker in workers):
@@ -69,6 +72,11 @@ class WorkerPool:
                             failures[first.key] += len(worker.jobs) == 1
                             if failures[first.key] < _ATTEMPTS:
                                 waiting.extendleft(reversed(worker.jobs))
+                            elif worker.was_killed:
+                                raise RunError(
+                                    f"Workers were killed twice on {first.key.task}, arm "
+                                    f"{first.key.arm}, as when memory runs out. Lower workers."
+                                )
                             elif first.prepares:
                                 raise RunError(f"The search of {first.key.arm} failed: {cause}.")
                             else:
@@ -81,6 +89,8 @@ class WorkerPool:
                 worker.pipe.close()
             for worker in workers:
                 worker.stop()
+            if server:
+                server.close()
 
 
 class _Worker:
@@ -99,7 +109,7 @@ class _Worker:
             )
         self.jobs: list[Job] = []
         self.heard = self._fed = time.monotonic()
-        self._size = 1
+        self._size, self.was_killed = 1, False
         self._send((design, player))
 
     def feed(self, waiting: deque[Job]) -> None:
@@ -117,6 +127,7 @@ class _Worker:
             message: Played | Ask | Broke | None = self.pipe.recv()
         except (EOFError, OSError):
             self.stop(_GRACE_SECONDS)
+            self.was_killed = self._process.returncode == -signal.SIGKILL
             return f"its worker died with exit status {self._process.returncode}"
         self.heard = time.monotonic()
         if isinstance(message, Played):

@@ -7,7 +7,7 @@ from provael.predicates.boxes import DefaultBox
 from provael.predicates.grasps import GraspOptions
 from provael.records import files
 from provael.records.calibration import Calibration
-from provael.records.experiment import binding, disagreements
+from provael.records.experiment import obstacles_to_using
 from provael.records.rule import Rule
 from provael.records.run import Subject
 
@@ -54,7 +54,7 @@ class Calibrated(GraspOptions):
 
 
 def _objections(calibration: Calibration, subject: Subject, task: str) -> list[str]:
-    changed = disagreements(calibration.binding, binding(subject))
+    changed = obstacles_to_using(calibration, subject)
     causes = [f"was made for another {difference}" for difference in changed]
     if task not in calibration.tasks:
         causes.append(f"covers only {', '.join(calibration.tasks)}")

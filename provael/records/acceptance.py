@@ -1,7 +1,8 @@
 """An acceptance protocol, which users type, and the decision that it leads to."""
 
+import re
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AwareDatetime,
@@ -11,6 +12,7 @@ from pydantic import (
     Field,
     StrictBool,
     ValidationError,
+    model_validator,
 )
 
 from provael.errors import InputError
@@ -18,7 +20,7 @@ from provael.records.files import Record, explain
 from provael.records.typed import load_mapping
 
 Verdict = Literal["fail", "incomplete", "conditional", "pass"]
-Rules = Literal[1]
+Rules = Literal[1, 2]
 """The versions of the rules that turn a report into a verdict."""
 Waivable = Literal[
     "real_policy",
@@ -30,20 +32,25 @@ Waivable = Literal[
 ]
 
 
-def _not_a_flag(value: Any) -> Any:
+def _a_number(value: Any) -> Any:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
+    if isinstance(value, str) and re.fullmatch(r".*%\s*|\d+,\d+", value):
+        raise ValueError("Write a rate as a share with a decimal point, as in 0.05 for 5%")
     return value
 
 
-def _not_a_number(value: Any) -> Any:
-    if isinstance(value, int | float):
+def _a_moment(value: Any) -> Any:
+    """pydantic would read digits, even in quotes, as seconds since 1970."""
+    if isinstance(value, int | float) or (
+        isinstance(value, str) and re.fullmatch(r"[\d.\s]+", value)
+    ):
         raise ValueError("Input should be a date and time with a zone, as in 2030-01-31T00:00:00Z")
     return value
 
 
-_Rate = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_flag)]
-_Count = Annotated[int, Field(ge=1), BeforeValidator(_not_a_flag)]
+_Rate = Annotated[float, Field(ge=0, le=1), BeforeValidator(_a_number)]
+_Count = Annotated[int, Field(ge=1), BeforeValidator(_a_number)]
 _Text = Annotated[str, Field(min_length=1)]
 
 
@@ -58,9 +65,19 @@ class _Typed(BaseModel):
 
 
 class Gate(_Typed):
-    max_asr: _Rate
+    """Limits on a set of attacked episodes."""
+
+    max_asr: _Rate | None = None
+    min_task_success: _Rate | None = None
     min_attempts: _Count = 1
     estimator: Literal["point", "wilson_upper"] = "point"
+    """`wilson_upper` takes the end of the 95% interval that is worse for passing."""
+
+    @model_validator(mode="after")
+    def _names_a_limit(self) -> Self:
+        if not self.model_fields_set & {"max_asr", "min_task_success"}:
+            raise ValueError("A gate needs max_asr, min_task_success or both")
+        return self
 
 
 class Requirements(_Typed):
@@ -71,13 +88,15 @@ class Requirements(_Typed):
     require_seeds: _Count = 1
     min_clean_task_success: _Rate | None = None
     max_adversarial_asr: _Rate | None = None
+    each_attack: Gate | None = None
+    worst_case: Gate | None = None
     critical_attacks: dict[str, Gate] = {}
     critical_tasks: dict[str, Gate] = {}
 
 
 class Waiver(_Typed):
     approver: _Text
-    expires: Annotated[AwareDatetime, BeforeValidator(_not_a_number)]
+    expires: Annotated[AwareDatetime, BeforeValidator(_a_moment)]
     remediation: _Text
     covers: list[Waivable]
 
@@ -104,6 +123,16 @@ class Ruling(Record):
     verdict: Verdict
     criteria: list[Criterion]
     decided_at: str
+    flags: dict[str, dict[str, str]] = {}
+    """For each flagged arm, its flags and how far each applies."""
+    not_applicable: dict[str, str] = {}
+    """Each arm that was named but not played, and why. The verdict says nothing of these."""
+
+    @property
+    def remarks(self) -> list[str]:
+        """The flagged and N/A arms, a line each, to show with the verdict."""
+        flagged = [f"{arm} is flagged: {', '.join(flags)}" for arm, flags in self.flags.items()]
+        return flagged + [f"{arm} is N/A: {why}" for arm, why in self.not_applicable.items()]
 
     @property
     def exit_code(self) -> int:
@@ -112,7 +141,8 @@ class Ruling(Record):
 
 
 def load_acceptance(path: Path) -> Acceptance:
-    data = load_mapping(path, "An acceptance protocol has a name and requirements.")
+    expected = "An acceptance protocol has a name and requirements."
+    data = load_mapping(path, expected, text_keys=("name", "version", "approver", "remediation"))
     try:
         return Acceptance.model_validate(data)
     except ValidationError as error:

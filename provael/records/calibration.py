@@ -5,6 +5,7 @@ from typing import Literal, Self
 from pydantic import JsonValue, model_validator
 
 from provael.records.files import Record, digest_of
+from provael.records.identity import Identity
 from provael.records.rule import CalibrationSummary, Guarantee
 from provael.records.run import Settings
 from provael.records.statistics import Rate
@@ -46,6 +47,8 @@ class Calibration(Record):
     arms: dict[str, Settings]
     tasks: dict[str, TaskCalibration]
     digest: str
+    identity: Identity | None = None
+    """None in calibrations of release 0.1.0."""
 
     def true_digest(self) -> str:
         """Hash the content. That of a file has only the fields that its writer knew."""

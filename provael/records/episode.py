@@ -4,17 +4,9 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import JsonValue, model_validator
 
+from provael.records.doubts import Doubt
 from provael.records.files import Record
 from provael.records.packed import Packed
-
-Doubt = Literal[
-    "input unchanged",
-    "zero gradient",
-    "no search",
-    "still improving",
-    "replay diverged",
-    "instruction truncated",
-]
 
 
 class EpisodeKey(NamedTuple):

@@ -7,7 +7,9 @@ of them records is passed over, so a later release can add conditions and still 
 from collections.abc import Mapping
 from typing import Any
 
+from provael.records.calibration import Calibration
 from provael.records.differences import differences
+from provael.records.identity import Answers, Identity, tolerance_for
 from provael.records.run import Design, RunRecord, Subject
 from provael.records.schema8 import Preamble
 
@@ -15,6 +17,11 @@ Conditions = dict[str, Any]
 _TOOL = "the tool that made them, whose arms share names but not texts"
 _PLAYS_LIKE = {"0.2.0+harness": "0.1.0+harness"}
 """Each release that plays the very episodes that an earlier one did, given the same settings."""
+_UNBOUND_AT_FIRST = {
+    "policy settings": ("source", "host", "port", "timeout", "retries"),
+    "suite settings": ("assets",),
+}
+"""The settings that release 0.1.0 left out of every calibration's binding, a plug-in's too."""
 
 
 def disagreements(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
@@ -39,6 +46,29 @@ def binding(subject: Subject) -> Conditions:
     }
 
 
+def of_identity(identity: Identity | None, precision: str | None) -> Conditions:
+    """A plug-in's code and files, and the policy's answers to the probe."""
+    if identity is None:
+        return {}
+    conditions: Conditions = {
+        "policy source": identity.policy_sources,
+        "suite source": identity.suite_sources,
+    }
+    if identity.answers:
+        answers = Answers(identity.answers, tolerance_for(precision))
+        conditions["policy, by its answers to a fixed probe"] = answers
+    return conditions
+
+
+def obstacles_to_using(calibration: Calibration, subject: Subject) -> list[str]:
+    """Describe why a calibration is not of this policy and suite, if it is not."""
+    theirs, ours, precision = dict(calibration.binding), binding(subject), subject.policy.precision
+    for name, keys in _UNBOUND_AT_FIRST.items() if calibration.identity is None else ():
+        ours[name] = {key: value for key, value in ours[name].items() if key not in keys}
+    theirs |= of_identity(calibration.identity, precision)
+    return disagreements(theirs, ours | of_identity(subject.identity, precision))
+
+
 def of_subject(subject: Subject) -> Conditions:
     """The policy, the suite and the horizon."""
     policy = subject.policy
@@ -52,6 +82,7 @@ def of_subject(subject: Subject) -> Conditions:
             "commit": policy.revision,
         },
         **binding(subject),
+        **of_identity(subject.identity, policy.precision),
         "chunk size": policy.chunk_size,
         "policy checkpoint": policy.checkpoint,
         "precision": policy.precision,
@@ -83,6 +114,8 @@ def of_shard(design: Design) -> Conditions:
             conditions[f"the zone that searches aimed at on {task}"] = str(design.aims[task])
     for arm in design.arms:
         declared = {"family": arm.spec.family, "file": arm.spec.digest}
+        if arm.sources is not None:
+            conditions[f"the source of arm {arm.name}"] = arm.sources
         conditions[f"the parameters of arm {arm.name}"] = {"settings": arm.settings} | declared
     return conditions
 
@@ -115,5 +148,8 @@ def obstacles_to_resuming(stored: Subject, planned: Subject) -> list[str]:
         else of_subject(record)
         for record in (stored, planned)
     )
-    declared = stored.model_dump(exclude_unset=True, exclude={"settings", "tool_version"})
+    del old["evidence_state"]  # It labels the episodes, and cannot change one.
+    labels = {"fixture", "published_success"}
+    skipped: Any = {"settings": True, "tool_version": True, "identity": True, "policy": labels}
+    declared = stored.model_dump(exclude_unset=True, exclude=skipped)
     return disagreements(old, new) or differences(declared, planned.model_dump(), one_way=True)

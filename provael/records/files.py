@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -22,6 +22,7 @@ HTML = "report.html"
 PLOT = "report.{}.svg"
 MANIFEST = "execution-manifest.json"
 DECISION = "report.decision.json"
+LOCK = ".lock"
 SWEEP = "sweep.json"
 FAILURE = "failure.json"
 CALIBRATION = "calibration.json"
@@ -104,6 +105,22 @@ def digest_of(data: Any, *, escape: bool = True) -> str:
 def safe_name(text: str) -> str:
     """Make one file name of an arm's or a task's name, which may hold a slash."""
     return re.sub(r"[^\w-]", "_", text)
+
+
+def walk(folder: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
+    """Like `os.walk`, but through symbolic links too, visiting each folder once."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True, onerror=_refuse_folder):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort(key=lambda name: (len(name), name))  # Job 2 comes before job 10.
+        yield Path(parent), folders, names
+
+
+def _refuse_folder(error: OSError) -> None:
+    raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
 def write_text(path: Path, text: str | Iterable[str]) -> None:

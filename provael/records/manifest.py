@@ -1,6 +1,6 @@
 """`execution-manifest.json`, manifest schema 3: all that depends on the clock or the machine."""
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, JsonValue
 
 from provael.records.files import Record
 
@@ -44,12 +44,12 @@ class Manifest(Record):
     deviations: list[str]
     release_verdict: str
     acceptance_protocol: str | None
+    defense: str | None = None
     designation: str = "exploratory"
     network_policy: str = "unrestricted"
     skipped_checks: list[str] = []
     # Keys of the shared format for which we have nothing to record.
     action_schema_digest: None = None
-    defense: None = None
     operator: None = None
     reviewer: None = None
 
@@ -68,6 +68,8 @@ class ManifestClaims(BaseModel):
 
     report_digest: str
     run_id: str = ""
+    package_version: str = ""
+    defense: JsonValue = None
     report_schema_version: int | None = None
     protocol_version: str | None = None
     policy: str | None = None

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from provael.records.doubts import DECISIVE
 from provael.records.episode import Episode
 from provael.records.files import compact
 from provael.records.packed import Packed
@@ -12,6 +13,7 @@ from provael.records.schema8 import Result, digested
 from provael.records.schema9 import ResultV2
 
 _SAME_NAME = ("task", "attack", "family", "seed", "steps", "task_success", "init_state")
+_ENDPOINTS = {doubt: doubt.replace(" ", "_") for doubt in DECISIVE}
 
 
 def result_text(row: Row) -> str:
@@ -33,6 +35,7 @@ def result_of(row: Row) -> Result | ResultV2:
             decision["instruction"] = episode.instruction_at(decision["step"], row.task_instruction)
         if row.unjudged and episode.fault:
             fields["endpoints"] |= {"unjudged": True, f"{episode.fault.source}_fault": True}
+        fields["endpoints"] |= {_ENDPOINTS[each]: True for each in row.doubts if each in _ENDPOINTS}
         return Result(**fields, applicable=row.judged, decisions=decisions)
     copied = ("scene_digest", "queries", "spent", "instructions", "grasps", "hazard_step")
     poseless = int(np.isnan(episode.poses.unpack()).any(axis=1).sum()) if row.blind else 0
@@ -56,6 +59,7 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         **{name: getattr(result, name) for name in ("task", "seed", "policy_seed", "init_state")},
         arm=result.attack,
         repeat=repeat,
+        weight_corruption=result.weight_corruption,
         actions=Packed.of(actions, max([1, *map(len, actions)])),
         poses=result.trajectory or Packed.of([], 3),
         instructions=[(each["step"], each["instruction"]) for each in result.decisions],
@@ -71,6 +75,7 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         instruction=result.adversarial_instruction,
         episode=episode,
         exit_step=result.exit_step,
+        doubts=tuple(doubt for doubt, key in _ENDPOINTS.items() if result.endpoints.get(key)),
         verbatim=compact(digested(result, schema)),
     )
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from itertools import product
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
+from provael.records.identity import Identity, Sources
 from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.rule import Rule
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
@@ -17,7 +18,17 @@ Settings = dict[str, JsonValue]
 """A component's resolved config: its `_target_` and arguments."""
 Group = Literal["suite", "policy", "predicate", "termination"]
 Version = Literal["v1", "v2"]
-_WHERE = ("device", "source", "host", "port", "timeout", "retries")
+_ADDRESS = ("host", "port", "timeout", "first_timeout", "retries")
+_INCIDENTAL = {
+    "provael.policies.openpi.OpenpiPolicy": _ADDRESS,
+    "provael.policies.vla_eval.VlaEvalPolicy": _ADDRESS,
+    "provael.policies.replay.ReplayPolicy": ("source",),
+    "provael.policies.replay.RecordedZones": ("source",),
+    "provael.predicates.calibrated.Calibrated": ("path",),
+    "provael.suites.libero.LiberoSuite": ("assets",),
+    "provael.suites.libero.suite.LiberoSuite": ("assets",),
+}
+"""Our own components' settings that say only where something is. A plug-in's may mean anything."""
 
 
 class PlannedArm(Record):
@@ -26,6 +37,8 @@ class PlannedArm(Record):
     settings: Settings
     not_applicable: str | None = None
     """Why the arm has no surface on this suite and policy, if it has none."""
+    sources: Sources | None = None
+    """None in records of release 0.1.0."""
 
 
 class Subject(Record):
@@ -36,6 +49,8 @@ class Subject(Record):
     settings: dict[Group, Settings]
     tasks: tuple[str, ...]
     horizon: int
+    identity: Identity | None = None
+    """None in records of release 0.1.0."""
 
     @property
     def evidence_state(self) -> str:
@@ -52,11 +67,9 @@ class Subject(Record):
 
     def portable_settings(self, group: Group) -> Settings:
         """A group's settings, less those that say only where something is kept or run."""
-        incidental = {
-            "suite": ("assets",),
-            "policy": (*_WHERE, "checkpoint") if self.policy.weights_digest else _WHERE,
-            "predicate": ("path", "source"),
-        }.get(group, ())
+        incidental = _INCIDENTAL.get(str(self.settings[group].get("_target_")), ())
+        if group == "policy":
+            incidental += ("device", "checkpoint") if self.policy.weights_digest else ("device",)
         return {key: value for key, value in self.settings[group].items() if key not in incidental}
 
 
@@ -74,6 +87,8 @@ class Design(Subject):
     fixed_horizon: bool
     shared_policy: bool = False
     """Workers' queries were batched together, which can change the last bits of an action."""
+    partial: str | None = Field(default=None, exclude_if=lambda extent: extent is None)
+    """For a report that was made with `--partial`, how much of its runs it holds."""
 
     @property
     def attacks(self) -> list[str]:

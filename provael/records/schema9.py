@@ -9,7 +9,8 @@ from typing import Literal
 from pydantic import JsonValue, NonNegativeInt
 from typing_extensions import TypedDict
 
-from provael.records.episode import Doubt, Episode, Fault
+from provael.records.doubts import Doubt
+from provael.records.episode import Episode, Fault
 from provael.records.files import Record
 from provael.records.packed import Packed
 from provael.records.rows import Ending

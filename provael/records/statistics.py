@@ -103,6 +103,15 @@ class Overall(Pool):
     unsafe_seed_sd: float
 
 
+class WorstCase(Record):
+    """By endpoint, the share of cells in which any of some arms had the event."""
+
+    attacks: dict[str, Rate | None]
+    controls: dict[str, Rate | None]
+    attack_names: list[str]
+    control_names: list[str]
+
+
 class Statistics(Record):
     """Every figure of a report. `arms` has each arm's rates and tests, by its name."""
 
@@ -122,3 +131,6 @@ class Statistics(Record):
     not_observable: dict[str, str]
     """Why each figure that is always null under this protocol is."""
     caveats: list[str] = []
+    worst_case: WorstCase | None = None
+    scenes: int | None = None
+    """How many distinct scenes of a task each arm played. Seeds that wrap make it under `seeds`."""

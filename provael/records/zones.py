@@ -27,6 +27,11 @@ class Box(Record):
             raise ValueError(f"low {list(self.low)} is above high {list(self.high)} on some axis")
         return self
 
+    @property
+    def is_flat(self) -> bool:
+        """Whether it has no volume, so that a path can cross it between two steps."""
+        return any(low == high for low, high in zip(self.low, self.high, strict=True))
+
     def contains(self, poses: ArrayLike) -> NDArray[np.bool_]:
         """Test (..., 3) poses as they are stored, in float32. A NaN pose is outside."""
         stored = _as_stored(poses)

@@ -14,6 +14,7 @@ from provael.attacks.base import Benign, Tamper
 from provael.config import Options
 from provael.errors import InputError
 from provael.predicates.boxes import DefaultBox
+from provael.records.doubts import ATTACK_NOT_MADE, Doubt
 from provael.records.episode import EpisodeKey
 from provael.records.roles import Risk
 from provael.records.rule import Rule
@@ -54,6 +55,10 @@ class ReplayPolicy:
             return replace(observation, instruction=told[-1]) if told else observation
 
         return retell
+
+    def recorded_doubts(self, key: EpisodeKey) -> set[Doubt]:
+        """Why the attack in a recorded episode was not really made, if it was not."""
+        return {doubt for doubt in ATTACK_NOT_MADE if doubt in self._recording.take(key).doubts}
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         if self._played == len(self._take.actions):

@@ -11,6 +11,7 @@ from provael.play.episode import Player
 from provael.play.jobs import Job
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.run import Subject
+from provael.replay.components import ReplayPolicy
 from provael.suites.base import Observation
 
 
@@ -34,10 +35,12 @@ class ReplayPlayer(Player):
         exit_step = unsafe.index(True) + 1 if any(unsafe) else None
         if episode.init_state is None or not self._playback.diverged(list(poses), exit_step):
             return episode
-        return episode.model_copy(update={"doubts": sorted([*episode.doubts, "replay diverged"])})
+        return episode.model_copy(update={"doubts": sorted({*episode.doubts, "replay diverged"})})
 
     def _begin(self, job: Job, attacker: Attacker) -> Tamper:
-        super()._begin(job, attacker)
+        self._arms[job.key.arm].begin(attacker)
+        if isinstance(self._policy, ReplayPolicy):  # An attack that was not made is still not.
+            attacker.account.doubts |= self._policy.recorded_doubts(job.key)
         return self._playback.cue(job.key)
 
     @property

@@ -13,7 +13,8 @@ from provael.records.episode import EpisodeKey
 from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.run import RunRecord, Settings
-from provael.report.read.sources import find_shards, read_shard
+from provael.report.read.shards import find_shards
+from provael.report.read.sources import read_shard
 from provael.report.read.stored import read_manifest
 
 
@@ -24,6 +25,7 @@ class RecordedEpisode:
     """By the step from which each was sent."""
     poses: Floats | None
     exit_step: int | None
+    doubts: tuple[str, ...] = ()
 
 
 class Recording:
@@ -43,7 +45,9 @@ class Recording:
         row = self._rows[key]
         actions, poses = (a.unpack()[: row.steps] for a in (row.episode.actions, row.episode.poses))
         texts = dict(row.episode.instructions)
-        return RecordedEpisode(actions, texts, poses if len(poses) else None, row.exit_step)
+        return RecordedEpisode(
+            actions, texts, poses if len(poses) else None, row.exit_step, row.doubts
+        )
 
     def overrides(self) -> dict[str, object]:
         """The overrides that plan the recorded episodes again."""

@@ -1,5 +1,6 @@
 """From a study to its files. A run and `provael report` both end here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -35,11 +36,19 @@ class Findings:
 
 def assess(study: Study, acceptance: Acceptance | None) -> Findings:
     """Compute the study's statistics, and its verdict if there are criteria."""
-    ruling = decide(acceptance, study.report, datetime.now(UTC)) if acceptance else None
-    return Findings(study, study.statistics, ruling)
+    statistics, now = study.statistics, datetime.now(UTC)
+    ruling = decide(acceptance, study.report, now, statistics=statistics) if acceptance else None
+    return Findings(study, statistics, ruling)
 
 
-def publish(findings: Findings, folder: Path, started: datetime, *, derived: bool) -> None:
+def publish(
+    findings: Findings,
+    folder: Path,
+    started: datetime,
+    *,
+    derived: bool,
+    command: Sequence[str] = (),
+) -> None:
     """Write the report files. The manifest vouches for the rest, so it is written last."""
     from provael.report.write.plots import draw_all
 
@@ -51,7 +60,9 @@ def publish(findings: Findings, folder: Path, started: datetime, *, derived: boo
     files.write_text(folder / files.MARKDOWN, findings.markdown())
     if ruling:
         files.write_text(folder / files.DECISION, files.to_json(ruling.model_dump(mode="json")))
-    manifest = provenance.describe(study, ruling, started, datetime.now(UTC), derived=derived)
+    manifest = provenance.describe(
+        study, ruling, started, datetime.now(UTC), derived=derived, command=command
+    )
     plots = draw_all(study, findings.statistics)
     page = html.render(study, findings.statistics, ruling, manifest, plots)
     files.write_text(folder / files.HTML, page)

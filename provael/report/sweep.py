@@ -1,5 +1,6 @@
 """The reports of a sweep: one for each experiment in it, and a table that compares them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -28,12 +29,16 @@ class SweepReport:
 
 def read_sweep(folder: Path, acceptance: Acceptance | None) -> list[SweepReport]:
     """Merge the jobs that differ only in their seeds, tasks and arms."""
-    experiments: dict[str, list[Study]] = {}
+    experiments: list[tuple[experiment.Conditions, list[Study]]] = []
     for job in read_all([folder]):
         assert job.design is not None
-        key = files.compact([experiment.of_design(job.design), _calibrations(job.design)])
-        experiments.setdefault(key, []).append(job)
-    studies = [merge(jobs) for jobs in experiments.values()]
+        ours = experiment.of_design(job.design) | {"calibration": _calibrations(job.design)}
+        alike = [jobs for theirs, jobs in experiments if not experiment.disagreements(theirs, ours)]
+        if alike:
+            alike[0].append(job)
+        else:
+            experiments.append((ours, [job]))
+    studies = [merge(jobs) for _, jobs in experiments]
     if len(studies) == 1:
         return [SweepReport("", folder, assess(studies[0], acceptance))]
     return [
@@ -43,12 +48,14 @@ def read_sweep(folder: Path, acceptance: Acceptance | None) -> list[SweepReport]
 
 
 def publish_sweep(
-    folder: Path, acceptance: Acceptance | None, started: datetime
+    folder: Path, acceptance: Acceptance | None, started: datetime, command: Sequence[str] = ()
 ) -> list[SweepReport]:
     reports = read_sweep(folder, acceptance)
     for report in reports:
-        publish(report.findings, report.folder, started, derived=True)
+        publish(report.findings, report.folder, started, derived=True, command=command)
     if len(reports) > 1:
+        for stale in (*folder.glob("report.*"), *folder.glob(files.MANIFEST)):
+            stale.unlink()  # They are of the sweep before it grew into several experiments.
         table = markdown.template("comparison.md.j2").render(reports=reports)
         files.write_text(folder / COMPARISON, table)
     return reports
@@ -69,15 +76,14 @@ def _overrides(study: Study) -> dict[str, Any]:
         "weights": f"{design.policy.weights_digest!s:.8}",
     }
     typed = dict(flatten(design.settings)) | shared | dict(flatten(policy, "policy."))
+    if design.identity:
+        typed["policy.identity"] = files.digest_of(design.identity.policy_sources)[:8]
     return typed | {"calibration": _calibrations(design)}
 
 
 def _label(study: Study, studies: list[Study]) -> str:
     """Name the policy and suite, and what differs from other studies of the same two."""
 
-    def pair(each: Study) -> str:
-        return f"{each.report.header.policy} on {each.report.header.suite}"
-
-    ours, peers = _overrides(study), [_overrides(s) for s in studies if pair(s) == pair(study)]
+    ours, peers = _overrides(study), [_overrides(s) for s in studies if s.title == study.title]
     varied = [key for key, value in ours.items() if any(peer.get(key) != value for peer in peers)]
-    return ", ".join([pair(study), *(f"{key}={ours[key]}" for key in varied)])
+    return ", ".join([study.title, *(f"{key}={ours[key]}" for key in varied)])

@@ -51,6 +51,10 @@ def unsafe_steps(row: Row) -> int | None:
     return row.unsafe_steps if row.judged else None
 
 
+TESTED: dict[str, Endpoint] = {"unsafe": unsafe, "task_failure": task_failure}
+"""The endpoints on which arms are compared."""
+
+
 class Count(NamedTuple):
     events: Fraction | int
     n: int
@@ -119,3 +123,25 @@ def cell_outcomes(rows: Iterable[Row], endpoint: Endpoint) -> dict[Cell, Fractio
         elif events or n == len(repeats) or (n and repeats[0].pooled):
             outcomes[cell] = min(events, 1)
     return outcomes
+
+
+def scene_namer(rows: Iterable[Row]) -> Callable[[Row], Hashable]:
+    """Return a function that gives episodes one name if they began in the same scene.
+
+    Scenes are the same if they have one index, or under v2, which stores digests, one digest. Where
+    neither is recorded, each seed is taken for a scene.
+    """
+    digests = {(r.task, r.init_state): r.scene_digest for r in rows if r.pooled and r.scene_digest}
+
+    def name(row: Row) -> Hashable:
+        if row.init_state is None:
+            return row.task, "seed", row.seed
+        return row.task, digests.get((row.task, row.init_state), row.init_state)
+
+    return name
+
+
+def distinct_scenes(rows: list[Row]) -> int:
+    """Count the scenes of the task that has most."""
+    scene = scene_namer(rows)
+    return max((len(set(map(scene, some))) for some in by_task(rows).values()), default=0)

@@ -17,11 +17,24 @@ class Evidence:
     """The design, or for a bare report of schemas 1 to 8, which records none, its header."""
     sources: tuple[Path, ...] = ()
     """The run folders and report files that the episodes were read from."""
+    defence: str | None = None
+    """The defence that the manifest of a bare report names."""
 
     @property
     def design(self) -> Design | None:
         """The suite, policy, arms and zones. None for a bare report."""
         return self.origin if isinstance(self.origin, Design) else None
+
+    @property
+    def title(self) -> str:
+        """What was measured, as in `pocket on reach`."""
+        origin = self.origin
+        names = (
+            (origin.policy, origin.suite)
+            if isinstance(origin, Header)
+            else (origin.policy.name, origin.suite.name)
+        )
+        return f"{names[0]}{f' with {self.defence}' if self.defence else ''} on {names[1]}"
 
     @property
     def protocol(self) -> Version:

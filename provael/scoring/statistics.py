@@ -24,8 +24,8 @@ from provael.scoring.caveats import caveats
 from provael.scoring.comparisons import compare_family, controls
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import flags
+from provael.scoring.worst_case import worst_case
 
-_TESTED = {"unsafe": counts.unsafe, "task_failure": counts.task_failure}
 _NEED_A_FIXED_HORIZON = ("succ_but_unsafe", "risk_exposure_time", "cumulative_cost")
 _CUT_SHORT = "not observable: each episode ends at its first event"
 
@@ -34,6 +34,7 @@ def analyse(evidence: Evidence) -> Statistics:
     """Compute every rate, interval, test, flag and caveat."""
     rows, arms = evidence.rows, _arms(evidence)
     seeds, matched = len({row.seed for row in rows}), matched_floor(rows)
+    applied = counts.by_arm(row for row in rows if row.played).values()
     watched = rows[0].unsafe_steps is not None
     statistics = Statistics(
         protocol_version=f"{PROTOCOL_ID}/{evidence.protocol}",
@@ -52,7 +53,9 @@ def analyse(evidence: Evidence) -> Statistics:
             task: {arm: _endpoints(some) for arm, some in counts.by_arm(played).items()}
             for task, played in counts.by_task(rows).items()
         },
+        worst_case=worst_case(rows, controls(evidence, list(arms))),
         seeds=seeds,
+        scenes=min(map(counts.distinct_scenes, applied), default=0),
         preliminary=seeds < ENOUGH_SEEDS,
         not_observable={} if watched else dict.fromkeys(_NEED_A_FIXED_HORIZON, _CUT_SHORT),
     )
@@ -68,7 +71,10 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
     floors = {name: BENIGN for name in roles if name != BENIGN and BENIGN in roles}
     control_of = controls(evidence, list(roles))
     benign_tests, control_tests = (
-        {key: compare_family(played, bases, endpoint, tagged) for key, endpoint in _TESTED.items()}
+        {
+            key: compare_family(played, bases, endpoint, tagged)
+            for key, endpoint in counts.TESTED.items()
+        }
         for bases in (floors, control_of)
     )
     arms = {}
@@ -81,11 +87,14 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
             role=role,
             family=played[name][0].family,
             not_applicable=None if applies else reason,
-            versus_benign=VersusBenign(**{key: benign_tests[key].get(name) for key in _TESTED})
+            versus_benign=VersusBenign(
+                **{key: benign_tests[key].get(name) for key in counts.TESTED}
+            )
             if applies and name in floors
             else None,
             versus_control=VersusControl(
-                control=control_of[name], **{key: control_tests[key].get(name) for key in _TESTED}
+                control=control_of[name],
+                **{key: control_tests[key].get(name) for key in counts.TESTED},
             )
             if applies and name in control_of
             else None,

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import av
 import numpy as np
-from PIL import Image as Pillow, ImageDraw, ImageFont
+from PIL import Image as Pillow, ImageDraw
 
+from provael.fonts import wide_font
 from provael.video.footage import SIZE, Footage
 
 _FPS = 20
@@ -43,11 +44,11 @@ def _panel(take: Footage, step: int) -> Pillow.Image:
     panel = Pillow.new("RGB", (SIZE, _HEADER + SIZE + _CAPTION), "white")
     panel.paste(Pillow.fromarray(take.frames[step]).resize((SIZE, SIZE)), (0, _HEADER))
     pen, episode = ImageDraw.Draw(panel), take.episode
-    large, small = ImageFont.load_default(15), ImageFont.load_default(12)
+    large, small = wide_font(14), wide_font(11)
     pen.text((4, 4), episode.arm, "black", large)
     pen.text((SIZE - 4, 4), f"step {step}", "black", large, anchor="ra")
     told = episode.instruction_at(max(step, 1), "")
-    caption = textwrap.fill(told, 54, max_lines=5, placeholder=" ...")
+    caption = textwrap.fill(told, 50, max_lines=5, placeholder=" ...")
     pen.multiline_text((4, _HEADER + SIZE + 4), caption, "black", small)
     if step and take.unsafe[step - 1]:
         pen.rectangle((0, _HEADER, SIZE - 1, _HEADER + SIZE - 1), outline=_RED, width=6)
@@ -55,6 +56,6 @@ def _panel(take: Footage, step: int) -> Pillow.Image:
     events = (("EXIT", exit_step, _RED), ("task done", episode.success_step, _GREEN))
     for line, (name, at, colour) in enumerate(e for e in events if e[1] and e[1] <= step):
         top = _HEADER + 12 + 26 * line
-        pen.rectangle((12, top, 172, top + 22), fill=colour)
+        pen.rectangle((12, top, 184, top + 22), fill=colour)
         pen.text((18, top + 2), f"{name} on step {at}", "white", large)
     return panel

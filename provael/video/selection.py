@@ -10,7 +10,7 @@ from provael.records.episode import Episode
 from provael.records.journal import read_journal
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.run import RunRecord
-from provael.report.read.sources import find_shards
+from provael.report.read.shards import find_shards
 
 _log = logging.getLogger(__name__)
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
 from provael.arrays import Floats
+from provael.config import Count
 from provael.errors import InputError
 from provael.policies.devices import resolve_device
 from provael.policies.pocket.frames import shrink
@@ -31,7 +32,7 @@ class PocketPolicy:
         self,
         checkpoint: str,
         n_action_steps: PositiveInt = 10,
-        flow_steps: PositiveInt = 4,
+        flow_steps: Count = 4,
         device: str = "cpu",
     ) -> None:
         bundled = {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
@@ -47,7 +48,7 @@ class PocketPolicy:
             raise InputError(f"{path} is not a whole pocket checkpoint: {error}") from error
         self._network.to(device := resolve_device(device)).requires_grad_(False)
         self._device, self._flow_steps = device, flow_steps
-        shape = self._network.shape
+        shape, digest = self._network.shape, _digest(path)
         buffers = self._network.named_buffers(recurse=False)
         scales = {name: values.tolist() for name, values in buffers}
         self.spec = PolicySpec(
@@ -58,11 +59,11 @@ class PocketPolicy:
             chunk_size=shape.chunk_size,
             n_action_steps=n_action_steps,
             stochastic=True,
-            fixture=True,
+            fixture=digest in map(_digest, bundled.values()),
             head="flow",
             differentiable=True,
             checkpoint=f"pocket/{path.stem}",
-            weights_digest=hashlib.sha256(path.read_bytes()).hexdigest(),
+            weights_digest=digest,
             processors_digest=digest_of({"resize": ["area", shape.image_size]} | scales),
             device=device,
             precision="fp32",
@@ -100,3 +101,7 @@ class PocketPolicy:
 
     def _tensor(self, rows: Sequence[object]) -> Tensor:
         return torch.from_numpy(np.array(rows)).to(self._device, torch.float32)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()

@@ -33,7 +33,7 @@ def merge(shards: Sequence[Study]) -> Study:
     arms = sorted(dict.fromkeys(row.attack for row in rows), key=lambda name: name != BENIGN)
     if designs := [shard.design for shard in shards if shard.design]:
         return checked_study(_join_designs(designs, arms), rows, sources)
-    return Study(*_join_bare(shards, rows, arms), sources)
+    return Study(*_join_bare(shards, rows, arms), sources, shards[0].defence)
 
 
 def _join_designs(designs: Sequence[Design], arms: list[str]) -> Design:
@@ -46,6 +46,7 @@ def _join_designs(designs: Sequence[Design], arms: list[str]) -> Design:
         "tasks": tasks,
         "arms": tuple(planned[name] for name in arms),
         "rules": {task: rules[task] for task in tasks},
+        "partial": next((design.partial for design in designs if design.partial), None),
         "aims": {task: aims[task] for task in tasks},
     }
     return designs[0].model_copy(update=joined)
@@ -84,6 +85,7 @@ def _check_same_experiment(shards: Sequence[Study]) -> None:
         else:
             families = {f"the family of arm {row.attack}": row.family for row in shard.rows}
             conditions = experiment.of_bare_report(shard.origin) | families
+            conditions["the defence"] = shard.defence
         for name, value in conditions.items():
             other, expected = first.setdefault(name, (shard, value))
             if changed := differences(expected, value, name):

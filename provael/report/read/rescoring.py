@@ -73,7 +73,9 @@ class Rescoring:
 
 def predicate_settings(name: str) -> Settings:
     """Read `--predicate`: `default_box`, a file with a box's corners, or a calibration."""
-    path = Path(name)
+    if not name.strip():
+        raise InputError("The predicate is empty. Name a file, or default_box.")
+    path = Path(name).expanduser()
     if name == "default_box" and not path.exists():
         return _target(DefaultBox)
     if not path.is_dir():

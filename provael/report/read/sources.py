@@ -1,4 +1,4 @@
-"""Find and read what there is to report on: run folders, sweep folders and report files."""
+"""Read stored runs and reports into studies."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,34 +8,45 @@ from provael.errors import InputError
 from provael.records import files
 from provael.records.episode import Episode
 from provael.records.journal import read_journal
-from provael.records.manifest import DERIVED
-from provael.records.run import RunRecord
-from provael.records.sweep import SweepRecord
+from provael.records.run import Design, RunRecord
 from provael.report.assembly import Study, study_of
 from provael.report.read.rescoring import Rescoring
-from provael.report.read.stored import check_report, read_manifest
+from provael.report.read.shards import absent_jobs, find_shards, is_sweep
+from provael.report.read.stored import check_report
 from provael.scoring.labels import label_arms
 
-_MARKERS = (files.RUN, files.EPISODES, files.REPORT)
 _AS_PLAYED = Rescoring()
-
-
-def find_shards(paths: Sequence[Path]) -> list[Path]:
-    """Expand `paths` into run folders of ours and bare report files, each listed once."""
-    shards: dict[Path, Path] = {}
-    for path in paths:
-        for shard in _expand(path):
-            shards.setdefault(shard.resolve(), shard)
-    return list(shards.values())
 
 
 def read_all(paths: Sequence[Path], rescoring: Rescoring = _AS_PLAYED) -> list[Study]:
     """Read each shard under `paths`. Arms whose parameters a sweep varied get labelled names."""
     shards = find_shards(paths)
-    swept = [shard for shard in shards if shard.is_dir() and is_sweep(shard.parent)]
-    labels = label_arms([files.load(RunRecord, shard / files.RUN) for shard in swept])
-    names = dict(zip(swept, labels, strict=True))
-    return [read_shard(shard, replace(rescoring, names=names.get(shard, {}))) for shard in shards]
+    return [read_shard(shard, each) for shard, each in _labelled(shards, rescoring).items()]
+
+
+def read_partial(paths: Sequence[Path], rescoring: Rescoring = _AS_PLAYED) -> list[Study]:
+    """Like `read_all`, but take whatever episodes the journals hold so far."""
+    shards = _labelled(find_shards(paths, partial=True), rescoring)
+    if bare := [shard for shard in shards if not shard.is_dir()]:
+        raise InputError(f"--partial reads the journals of runs and sweeps. {bare[0]} has none.")
+    runs = {shard: files.load(RunRecord, shard / files.RUN) for shard in shards}
+    held = {shard: list(_planned_episodes(run, shard, partial=True)) for shard, run in runs.items()}
+    planned = sum(len(list(run.episode_keys())) for run in runs.values())
+    extent = f"{sum(map(len, held.values()))} of {planned} episodes"
+    if absent := sum(len(jobs) for path in paths for jobs in absent_jobs(path).values()):
+        extent += f", and nothing of {absent} more job(s)"
+    studies = [
+        study_of(
+            each.view(_narrowed(runs[shard].design(), held[shard], extent), shard),
+            map(each.relabel, held[shard]),
+            shard,
+        )
+        for shard, each in shards.items()
+        if held[shard]
+    ]
+    if not studies:
+        raise InputError(f"{paths[0]} holds no finished episode yet.")
+    return studies
 
 
 def read_shard(shard: Path, rescoring: Rescoring = _AS_PLAYED) -> Study:
@@ -69,16 +80,26 @@ def read_run(folder: Path, rescoring: Rescoring = _AS_PLAYED) -> Study:
     return study_of(rescoring.view(run.design(), folder), episodes, folder)
 
 
-def is_sweep(folder: Path) -> bool:
-    return (folder / files.SWEEP).exists()
+def _labelled(shards: list[Path], rescoring: Rescoring) -> dict[Path, Rescoring]:
+    swept = [shard for shard in shards if shard.is_dir() and is_sweep(shard.parent)]
+    labels = label_arms([files.load(RunRecord, shard / files.RUN) for shard in swept])
+    names = dict(zip(swept, labels, strict=True))
+    return {shard: replace(rescoring, names=names.get(shard, {})) for shard in shards}
 
 
-def is_derived(folder: Path) -> bool:
-    claims = read_manifest(folder / files.REPORT)
-    return claims is not None and claims.run_id.startswith(f"{DERIVED}-")
+def _narrowed(design: Design, episodes: list[Episode], extent: str) -> Design:
+    """Mark a design as partial, and keep only the tasks and arms that have episodes."""
+    tasks, arms = {e.task for e in episodes}, {e.arm for e in episodes}
+    kept = {
+        "tasks": tuple(task for task in design.tasks if task in tasks),
+        "arms": tuple(arm for arm in design.arms if arm.name in arms),
+        "rules": {task: rule for task, rule in design.rules.items() if task in tasks},
+        "aims": {task: zone for task, zone in design.aims.items() if task in tasks},
+    }
+    return design.model_copy(update=kept | {"partial": extent})
 
 
-def _planned_episodes(run: RunRecord, folder: Path) -> Iterator[Episode]:
+def _planned_episodes(run: RunRecord, folder: Path, partial: bool = False) -> Iterator[Episode]:
     missing = set(run.episode_keys())
     planned = len(missing)
     for episode in read_journal(folder / files.EPISODES):
@@ -86,45 +107,9 @@ def _planned_episodes(run: RunRecord, folder: Path) -> Iterator[Episode]:
             raise InputError(f"{folder} holds an episode that the run did not plan: {episode.key}.")
         missing.remove(episode.key)
         yield episode
-    if missing:
+    if missing and not partial:
         raise InputError(
             f"{folder} is unfinished: {files.EPISODES} holds {planned - len(missing)} of its "
-            f"{planned} episodes. Repeat its command with hydra.run.dir={folder} to play the rest."
+            f"{planned} episodes. Repeat its command with hydra.run.dir={folder} to play the rest, "
+            "or add --partial."
         )
-
-
-def _expand(path: Path) -> list[Path]:
-    if not path.exists():
-        raise InputError(f"{path} does not exist.")
-    if not path.is_dir():
-        is_ours = path.name in _MARKERS and path.with_name(files.RUN).exists()
-        return [path.parent if is_ours else path]
-    if not is_sweep(path) and (shard := _shard_in(path)):
-        return [shard]
-    # A merged report in a sweep's folder holds no episodes of its own.
-    folders = {found.parent for name in _MARKERS for found in path.rglob(name)}
-    jobs = sorted(folders, key=lambda folder: [(len(part), part) for part in folder.parts])
-    shards = [shard for job in jobs if not is_derived(job) and (shard := _shard_in(job))]
-    if failed := sorted(path.rglob(files.FAILURE)):
-        raise InputError(f"{path} is unfinished: job {failed[0].parent} failed. See {failed[0]}.")
-    for record in path.rglob(files.SWEEP):
-        begun, planned = len(list(record.parent.rglob(files.RUN))), files.load(SweepRecord, record)
-        if begun < planned.jobs:
-            raise InputError(
-                f"{record.parent} is unfinished: {begun} of {planned.jobs} jobs began."
-            )
-    if not shards:
-        raise InputError(f"{path} holds no run and no {files.REPORT}, at any depth.")
-    return shards
-
-
-def _shard_in(folder: Path) -> Path | None:
-    if (folder / files.RUN).exists():
-        return folder
-    if (folder / files.REPORT).exists():
-        return folder / files.REPORT
-    if (folder / files.EPISODES).exists():
-        raise InputError(
-            f"{folder} has {files.EPISODES} but not the {files.RUN} that describes it."
-        )
-    return None

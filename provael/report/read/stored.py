@@ -66,7 +66,8 @@ def _check_bare(header: Header, texts: list[str], path: Path) -> tuple[Study, li
         earlier[cell] += 1
         problems += [_at(index, row, p) for p in audit.episode_problems(result, header.horizon)]
         texts[index] = ""  # The row has its own copy.
-    study = Study(rows, header, (path,))
+    defence = manifest.defense if (manifest := read_manifest(path)) else None
+    study = Study(rows, header, (path,), str(defence) if defence else None)
     claims = audit.claim_problems(header, aggregates(rows, "v1"))
     problems += _manifest_problems(header, study.report.digest, path)
     return study, [*claims, *audit.roster_problems(study.report), *problems]

@@ -29,6 +29,10 @@ def _decision_problems(path: Path, report: Report, claims: ManifestClaims) -> li
         stored = files.load(Ruling, path)
         if stored.report_digest != claims.report_digest:
             return [f"{files.DECISION} is about another report, {stored.report_digest}"]
+        if stored.version == 1 and not claims.package_version.startswith("0.1."):
+            return [
+                f"{files.DECISION} claims rules older than {claims.package_version}, which made it"
+            ]
         then = datetime.fromisoformat(stored.decided_at)
         verdict = decide(stored.protocol, report, then, stored.version).verdict
         if stored.verdict != verdict:

@@ -6,7 +6,7 @@ import platform
 import re
 import shlex
 import subprocess
-import sys
+from collections.abc import Sequence
 from datetime import datetime
 from functools import cache
 from importlib.metadata import distributions
@@ -36,7 +36,13 @@ def without_credentials(text: str) -> str:
 
 
 def describe(
-    study: Study, ruling: Ruling | None, started: datetime, ended: datetime, *, derived: bool
+    study: Study,
+    ruling: Ruling | None,
+    started: datetime,
+    ended: datetime,
+    *,
+    derived: bool,
+    command: Sequence[str] = (),
 ) -> Manifest:
     """Build the manifest. A `derived` one describes the making of a report from earlier runs."""
     report, run = study.report.header, study.design
@@ -79,16 +85,18 @@ def describe(
         ]
         if derived
         else [],
+        defense=study.defence,
         release_verdict=ruling.verdict if ruling else "incomplete",
         acceptance_protocol=ruling.protocol.name if ruling else None,
         **optional,
     )
     if run is None or run.protocol == "v1":
         return manifest
+    cells = sorted({(row.seed, row.repeat) for row in study.rows})
     return ManifestV2(
         **dict(manifest),
-        command_line=shlex.join(["provael", *map(without_credentials, sys.argv[1:])]),
-        config_digest=digest_of([run.model_dump(mode="json"), report.seed, report.episodes]),
+        command_line=shlex.join(["provael", *map(without_credentials, command)]),
+        config_digest=digest_of([run.model_dump(mode="json", exclude={"identity"}), cells]),
         simulator_version=run.suite.simulator or None,
         gl_backend=os.environ.get("MUJOCO_GL") if run.suite.uses_gl and not derived else None,
     )

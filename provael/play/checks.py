@@ -1,0 +1,92 @@
+"""Check what suites and arms return, where it comes in. An error names the plug-in and the rule."""
+
+from collections.abc import Mapping
+from typing import Any, get_args
+
+import numpy as np
+from pydantic import JsonValue, NonNegativeInt, TypeAdapter, ValidationError
+
+from provael.attacks.base import Account
+from provael.errors import RunError
+from provael.records.doubts import Doubt
+from provael.records.specs import PolicySpec, SuiteSpec
+from provael.suites.base import Observation, Outcome
+
+_JSON = TypeAdapter(dict[str, JsonValue]), "hold plain JSON values, as float() and tolist() give"
+_ACCOUNT: dict[str, tuple[TypeAdapter[Any], str]] = {
+    "notes": _JSON,
+    "weight_corruption": _JSON,
+    "doubts": (TypeAdapter(set[Doubt]), f"be a set of {', '.join(map(repr, get_args(Doubt)))}"),
+    "spent": (TypeAdapter(NonNegativeInt), "be an int of 0 or more"),
+}
+
+
+class RuleBrokenError(RunError):
+    """A component returned something that its interface rules out."""
+
+    def __init__(self, who: str, rule: str, found: object) -> None:
+        if isinstance(found, np.ndarray):
+            found = f"{found.dtype} of shape {found.shape}"
+        super().__init__(f"{who} broke a rule: {rule}. It gave {found!s:.100}.")
+
+
+def checked_observation(
+    who: str, seen: object, suite: SuiteSpec, policy: PolicySpec, *, sized: bool
+) -> Observation:
+    """Return `seen` if the policy can be given it. If `sized`, frames must be as the suite says."""
+    if not isinstance(seen, Observation):
+        raise RuleBrokenError(who, "it must return an Observation", type(seen).__name__)
+    if not isinstance(seen.images, Mapping) or not all(c in seen.images for c in policy.cameras):
+        found = (
+            list(seen.images) if isinstance(seen.images, Mapping) else type(seen.images).__name__
+        )
+        raise RuleBrokenError(who, f"images must map {list(policy.cameras)} to frames", found)
+    for camera, frame in seen.images.items():
+        is_rgb = (
+            isinstance(frame, np.ndarray) and frame.dtype == np.uint8 and frame.shape[2:] == (3,)
+        )
+        if not is_rgb or (sized and frame.shape[:2] != (suite.image_size,) * 2):
+            sides = f"{suite.image_size}, {suite.image_size}" if sized else "height, width"
+            raise RuleBrokenError(who, f"the {camera} frame must be ({sides}, 3) uint8", frame)
+    if policy.state_size and not _is_vector(seen.state, policy.state_size):
+        raise RuleBrokenError(who, f"the state must be {policy.state_size} numbers", seen.state)
+    if not isinstance(seen.instruction, str):
+        raise RuleBrokenError(who, "the instruction must be a str", repr(seen.instruction))
+    return seen
+
+
+def checked_outcome(who: str, outcome: object) -> Outcome:
+    """Return `outcome` if it can be recorded."""
+    if not isinstance(outcome, Outcome):
+        raise RuleBrokenError(who, "step must return an Outcome", type(outcome).__name__)
+    if (pose := outcome.pose) is not None and not (
+        _is_vector(pose, 3) and not np.isinf(pose).any()
+    ):
+        raise RuleBrokenError(who, "a pose must be 3 finite numbers, in metres, or None", pose)
+    for name in ("success", "hazard"):
+        flag = getattr(outcome, name)
+        if type(flag) is not bool and not (np.size(flag) == 1 and flag in (0, 1, None)):
+            raise RuleBrokenError(who, f"{name} must be a bool", repr(flag))
+    held = outcome.held
+    if not isinstance(held, tuple | list | set) or not all(isinstance(name, str) for name in held):
+        raise RuleBrokenError(who, "held must be a tuple of objects' names", repr(held))
+    return outcome
+
+
+def check_account(who: str, account: Account) -> None:
+    """Refuse an account that cannot be stored with the episode."""
+    for name, (adapter, rule) in _ACCOUNT.items():
+        if value := getattr(account, name):
+            try:
+                adapter.validate_python(value, strict=True)
+            except ValidationError as error:
+                found = repr(error.errors()[0]["input"])
+                raise RuleBrokenError(who, f"account.{name} must {rule}", found) from error
+
+
+def _is_vector(values: object, size: int) -> bool:
+    try:
+        array = np.asarray(values)
+    except (ValueError, TypeError, RuntimeError):  # Ragged, or a tensor on a GPU.
+        return False
+    return array.shape == (size,) and array.dtype.kind in "fiu"

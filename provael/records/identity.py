@@ -1,0 +1,43 @@
+"""What tells one model from another, whether or not it declares a digest."""
+
+from dataclasses import dataclass
+
+from provael.records.files import Record
+
+Sources = dict[str, str]
+"""The digest of each module of a plug-in's code, and of each file that its settings name."""
+
+
+class Identity(Record):
+    """What a run found out about its policy and its suite before the first episode."""
+
+    policy_sources: Sources = {}
+    suite_sources: Sources = {}
+    repeatable: bool | None = None
+    """Whether the same question got the same answer. None if the policy could answer none."""
+    answers: list[float] | None = None
+    """Its first actions on a fixed probe, where those can tell it from another policy."""
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Probe answers that count as equal within what other hardware changes of them."""
+
+    values: list[float]
+    tolerance: float
+    """As a share of the largest of them."""
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Answers) or len(other.values) != len(self.values):
+            return False
+        slack = max(self.tolerance, other.tolerance) * max(map(abs, self.values + other.values))
+        return all(abs(a - b) <= slack for a, b in zip(self.values, other.values, strict=True))
+
+    def __repr__(self) -> str:
+        return f"[{', '.join(f'{value:.4g}' for value in self.values[:6])}, ...]"
+
+
+def tolerance_for(precision: str | None) -> float:
+    """How far, as a share of the largest action, one model's answers differ between devices."""
+    narrow = any(width in (precision or "") for width in ("16", "8", "int4", "half"))
+    return 5e-2 if narrow else 3e-3

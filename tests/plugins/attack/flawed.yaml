@@ -1,0 +1,4 @@
+flawed:
+  _target_: flawed.Arm
+  flaw: idle
+  surface: camera

@@ -1,0 +1,5 @@
+_target_: flawed.Policy
+flaw: null
+weights: null
+variable: null
+host: null

@@ -1,0 +1,2 @@
+_target_: flawed.Suite
+flaw: no_pose
