@@ -21,9 +21,10 @@ benign: true  # Plays `none` beside the named arms.
 query_budget: null  # Replaces the budget of every search.
 require_calibrated: false
 acceptance: null  # A file of criteria that turns the report into a verdict and an exit code.
-workers: null  # null starts one for each core.
+workers: null  # null starts one for each core, as far as RAM and GPU memory allow.
+gpus: null  # What each job of a sweep asks Slurm or Ray for.
 stall_seconds: 600  # A worker that takes no step for this long is replaced.
-shared_policy: false  # One copy of the policy answers all workers in batches. For GPUs.
+shared_policy: null  # One copy of the policy answers all workers. null: if one GPU needs that.
 
 tracking:
   enabled: true

@@ -87,13 +87,13 @@ def plain_errors(config_name: str) -> Iterator[None]:
     """Say in one line what Hydra says in several."""
     try:
         yield
+    except (HydraException, OmegaConfBaseException) as error:
+        model = CalibrationConfig if config_name == "calibrate" else RunConfig
+        raise _translate(error, model.model_fields) from error
     except OSError as error:
         if error.filename is None:
             raise
         raise InputError(f"Cannot use {error.filename} as a folder: {error.strerror}.") from error
-    except (HydraException, OmegaConfBaseException) as error:
-        model = CalibrationConfig if config_name == "calibrate" else RunConfig
-        raise _translate(error, model.model_fields) from error
 
 
 def _translate(error: Exception, keys: Iterable[str]) -> InputError:

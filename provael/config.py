@@ -53,6 +53,8 @@ class WorkerOptions(Options):
 
     workers: Annotated[int, Field(gt=0, le=512)] | None
     stall_seconds: PositiveFloat
+    gpus: NonNegativeInt | None = None
+    """What each job of a sweep asks its launcher for."""
 
 
 class RunConfig(WorkerOptions):
@@ -72,7 +74,7 @@ class RunConfig(WorkerOptions):
     query_budget: Annotated[int, Field(gt=0, le=MAX_QUERIES)] | None
     require_calibrated: bool
     acceptance: str | None
-    shared_policy: bool
+    shared_policy: bool | None
     tracking: Tracking
 
     @field_validator("tasks", mode="before")

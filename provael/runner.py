@@ -58,6 +58,9 @@ def execute(
             if name not in tasks:
                 raise unknown("task in critical_tasks,", name, tasks)
     folder = place(run) if place else folder
+    if config.shared_policy is None and (folder / files.RUN).exists():  # Free memory may differ.
+        shared = files.load(RunRecord, folder / files.RUN).shared_policy
+        run = run.model_copy(update={"shared_policy": shared})
     # Two jobs of a sweep may turn out to play the same run. The second then waits for the first.
     with claim(folder / files.RUN, run, (files.EPISODES, files.REPORT), wait=place is not None):
         (folder / files.DECISION).unlink(missing_ok=True)

@@ -128,6 +128,7 @@ def test_doctor_names_each_part_and_the_mend_for_a_broken_one(cli, port):
     healthy = cli("doctor")
     assert healthy.code == 0, healthy.out
     assert all(part in healthy.out for part in ("mujoco", "GL", "assets", "device", "tracking"))
+    assert healthy.out.count("pocket took two steps") == 2
     broken = cli("doctor", "--device", "cuda:99", "--uri", f"http://127.0.0.1:{port}")
     assert broken.code == 1
     assert broken.out.count("BROKEN") == 2

@@ -114,3 +114,13 @@ def test_an_attack_that_serves_as_a_control_is_not_said_to_lack_one():
 
     assert "ran for patch." in lacking(None)[0]
     assert not lacking("patch")
+
+
+@pytest.mark.parametrize(
+    ("successes", "words"), [(18, "beside a published 48/50"), (10, "clearly short")]
+)
+def test_clean_success_is_set_beside_a_published_rate(successes, words):
+    policy = design("none").policy.model_copy(update={"published_success": {"stub": (48, 50)}})
+    episodes = [episode(seed=s, success_step=1 if s < successes else None) for s in range(20)]
+    caveats = study(design("none", policy=policy), episodes).statistics.caveats
+    assert any(f"is {successes}/20" in text and words in text for text in caveats)

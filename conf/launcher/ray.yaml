@@ -12,3 +12,4 @@ hydra:
         include_dashboard: false
       remote:
         num_cpus: ${workers}
+        num_gpus: ${gpus}

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from provael.arrays import derive_seed
 from provael.config import CalibrationConfig, check_size
 from provael.errors import InputError
+from provael.play.hardware import placement_for
 from provael.play.jobs import Job
 from provael.play.plan import describe_components
 from provael.records.conditions import MAX_TARGET_FPR
@@ -44,6 +45,7 @@ class Splits:
 
     def design(self) -> Design:
         """What the workers need. Each job brings its own zone."""
+        config = self.config
         return Design(
             **dict(self.subject),
             tool_version=TOOL_VERSION,
@@ -53,7 +55,9 @@ class Splits:
             aims={},
             pin_init_states=None,
             fixed_horizon=True,
-            shared_policy=self.config.shared_policy,
+            shared_policy=placement_for(
+                self.subject, self.arms, config.workers, config.shared_policy
+            ).shared,
         )
 
     def benign(self, task: str, split: str) -> list[Job]:

@@ -2,9 +2,13 @@
 
 import argparse
 import platform
+import tempfile
+import warnings
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
 
 from provael.errors import InputError, ProvaelError, missing_extra
 from provael.suites import MUJOCO_PIN
@@ -19,6 +23,12 @@ _EXTRAS = {
     "ray": "hydra-ray-launcher",
     "slurm": "hydra-submitit-launcher",
 }
+_MODULES = {
+    "lerobot": ["lerobot.policies.factory"],
+    "openpi": ["msgpack", "websockets.sync.client"],
+    "slurm": ["submitit"],
+}
+"""What a run imports of an extra. LIBERO is tried by playing it."""
 
 
 class _AbsentError(Exception):
@@ -41,10 +51,13 @@ def main(arguments: list[str]) -> int:
         "assets": _assets,
         "device": partial(_device, args.device),
         "tracking": partial(_tracking, args.uri, args.experiment),
+        **{f"play {suite}": partial(_play, suite, args.device) for suite in ("reach", "libero")},
     }
     broken = False
     for name, check in checks.items():
         try:
+            if broken and name.startswith("play"):
+                raise _AbsentError("Not tried. First mend what is broken above.")
             status, finding = "ok", check()
         except _AbsentError as error:
             status, finding = "absent", str(error)
@@ -80,6 +93,12 @@ def _mujoco() -> str:
 def _extra(extra: str) -> str:
     if (found := _installed(_EXTRAS[extra])) is None:
         raise _AbsentError(missing_extra("To use it, provael", extra))
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            for module in _MODULES.get(extra, ()):
+                import_module(module)
+    except Exception as error:  # A broken install can raise anything.
+        raise InputError(f"It is installed, but does not import: {error!r:.200}") from error
     return f"{_EXTRAS[extra]} {found}"
 
 
@@ -116,3 +135,17 @@ def _tracking(uri: str | None, experiment: str | None) -> str:
     from provael.tracking import check_store
 
     return check_store(uri, experiment)
+
+
+def _play(suite: str, device: str) -> str:
+    """Play two steps of the bundled policy, through a worker, just as a run does."""
+    from provael.compose import configure
+    from provael.runner import execute
+
+    if suite == "libero" and not _installed("hf-libero"):
+        raise _AbsentError("It needs the libero extra.")
+    short = ("attack=none", "protocol=v1", "tasks=0", "seeds=1", "horizon=2", "workers=1")
+    config = configure([f"suite={suite}", f"policy.device={device}", *short])
+    with tempfile.TemporaryDirectory() as folder:
+        execute(config, Path(folder), lambda finished, total: None)
+    return "pocket took two steps, and the report was written"

@@ -1,7 +1,9 @@
 """Checks that run once Hydra has composed a command, and before it makes any folder."""
 
 import contextlib
+import json
 import math
+import os
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,7 +25,9 @@ from provael.records.sweep import SweepJob
 from provael.scoring.verdict import check_names
 
 MAX_JOBS = 10_000
-_HOW_NOT_WHAT = ("hydra", "workers", "stall_seconds", "tracking", "acceptance")
+_HOW_NOT_WHAT = ("hydra", "workers", "gpus", "stall_seconds", "tracking", "acceptance")
+HOST_GPUS = "PROVAEL_HOST_GPUS"
+"""Carries `CUDA_VISIBLE_DEVICES`, as JSON, past Submitit's local launcher, which empties it."""
 HYDRAS_RECORD = "multirun.yaml"
 
 started: list[DictConfig] = []
@@ -111,6 +115,7 @@ def _record(master: DictConfig, folder: Path) -> None:
     acceptance = None if master.acceptance is None else str(master.acceptance)
     if acceptance is not None:
         check_names(load_acceptance(Path(acceptance)), sorted(arms), options("attack"))
+    os.environ[HOST_GPUS] = json.dumps(os.environ.get("CUDA_VISIBLE_DEVICES"))
     footprints.append(Footprint(folder))
     started.append(master)
     job_keys.extend(jobs)

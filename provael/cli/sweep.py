@@ -1,6 +1,8 @@
 """A sweep: play each job, wherever the launcher puts it, then merge them."""
 
 import contextlib
+import json
+import os
 import sys
 import traceback
 from collections.abc import Iterator, Sequence
@@ -51,6 +53,10 @@ def play_job(composed: DictConfig, offered: Path) -> int:
     print(f"{name}: {' '.join(hooks.shown_overrides(hydra.overrides.task))}", file=sys.stderr)
     try:
         config = validate(composed, RunConfig)
+        # Jobs merge only if all or none share the policy, so they do not each choose.
+        config = config.model_copy(update={"shared_policy": bool(config.shared_policy)})
+        if hydra.runtime.choices.get("hydra/launcher") == "submitit_local":
+            _show_host_gpus(hydra.launcher.gpus_per_node)
         return job.play(config, offered, alone=False, place=partial(place, sweep, key, offered))
     except Exception as error:
         cause = str(error) if isinstance(error, ProvaelError) else traceback.format_exc()
@@ -86,6 +92,13 @@ def conclude(arguments: Sequence[str], started: datetime) -> int:
     for report in reports:
         check_something_judged(report.findings, report.folder)
     return max(report.findings.exit_code for report in reports)
+
+
+def _show_host_gpus(asked: int | None) -> None:
+    if asked is None:
+        os.environ.pop("CUDA_VISIBLE_DEVICES", None)
+        if (listed := json.loads(os.environ[hooks.HOST_GPUS])) is not None:
+            os.environ["CUDA_VISIBLE_DEVICES"] = listed
 
 
 def _raise_failures() -> None:

@@ -1,11 +1,13 @@
 """The policy, as one episode and its search use it."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
 
 import numpy as np
 
 from provael.arrays import Floats
+from provael.errors import is_device_outage
 from provael.play.trace import FaultError, guard
 from provael.policies.base import Forking, Policy, Session, Stateful
 from provael.suites.base import Observation
@@ -26,6 +28,7 @@ class Driver:
         self._stateful = policy if isinstance(policy, Stateful) else None
         self._forking = policy if isinstance(policy, Forking) else None
         self._session: Session | None = None
+        self._largest_batch = math.inf
         undo.callback(self._close)
 
     def drive(self, observation: Observation, seed: int) -> Floats:
@@ -46,12 +49,28 @@ class Driver:
 
     def _imagine(self, observations: Sequence[Observation], seeds: Sequence[int]) -> object:
         if self._forking is None:
-            return self._policy.act(observations, seeds)
+            return self._in_batches_that_fit(observations, seeds)
         chunks = []
         for observation, seed in zip(observations, seeds, strict=True):
             with closing(self._forking.copy_session(self._open())) as copy:
                 chunks.append(copy.act(observation, seed))
         return chunks
+
+    def _in_batches_that_fit(
+        self, observations: Sequence[Observation], seeds: Sequence[int]
+    ) -> Floats:
+        """Halve a batch that runs out of memory, for the rest of the episode."""
+        if len(seeds) <= self._largest_batch:
+            try:
+                return self._policy.act(observations, seeds)
+            except Exception as error:
+                if len(seeds) == 1 or not is_device_outage(error):
+                    raise
+            self._largest_batch = len(seeds) - 1  # By now the error has let go of its tensors.
+        halves = (slice(len(seeds) // 2), slice(len(seeds) // 2, None))
+        return np.concatenate(
+            [self._in_batches_that_fit(observations[h], seeds[h]) for h in halves]
+        )
 
     def _open(self) -> Session:
         if self._session is None:

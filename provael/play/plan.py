@@ -13,6 +13,7 @@ from provael.config import MAX_QUERIES, RunConfig, build, check_size, select_tas
 from provael.errors import InputError
 from provael.groups import options
 from provael.play.fingerprint import sources_of
+from provael.play.hardware import CostMeter, placement_for
 from provael.play.policy_thread import PolicyThread
 from provael.play.probe import probe
 from provael.policies.base import Policy, Preflighted, spec_of
@@ -57,7 +58,7 @@ def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None)
         aims={task: rule.zone for task, rule in rules.items()},
         pin_init_states=config.pin_init_states,
         fixed_horizon=not any(starmap(termination.stops, product((False, True), repeat=2))),
-        shared_policy=config.shared_policy,
+        shared_policy=placement_for(subject, arms, config.workers, config.shared_policy).shared,
         seed=config.seed,
         seeds=config.seeds,
         episodes_per_seed=config.episodes_per_seed,
@@ -90,6 +91,7 @@ def describe_components(
             f"Suite {suite.name} broke a rule: it needs tasks, each with its own name."
         )
     tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
+    meter = CostMeter()
     with closing(PolicyThread(config.stall_seconds)) as thread:
         model = thread.call(partial(_load_policy, config, suite), patient=True)
         planned = tuple(
@@ -98,6 +100,7 @@ def describe_components(
         )
         _check_sharing(config, spec_of(model), planned)
         identity = probe(model, suite, [a.spec for a in planned if not a.not_applicable], thread)
+    cost = meter.read()
     sources = {
         f"{group}_sources": sources_of(getattr(config, group)) for group in ("policy", "suite")
     }
@@ -107,6 +110,7 @@ def describe_components(
         settings={group: getattr(config, group) for group in get_args(Group)},
         tasks=tasks,
         horizon=config.horizon or suite.horizon,
+        cost=cost,
         identity=identity.model_copy(update=sources),
     ), planned
 

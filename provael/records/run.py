@@ -41,6 +41,15 @@ class PlannedArm(Record):
     """None in records of release 0.1.0."""
 
 
+class PolicyCost(Record):
+    """What it took to load and probe one copy of the policy, on this machine."""
+
+    seconds: float
+    ram_bytes: int
+    gpu_bytes: dict[int, int]
+    """The peak on each GPU that it used, by torch's index."""
+
+
 class Subject(Record):
     """What is measured: a policy on some of a suite's tasks."""
 
@@ -51,6 +60,8 @@ class Subject(Record):
     horizon: int
     identity: Identity | None = None
     """None in records of release 0.1.0."""
+    cost: PolicyCost | None = Field(default=None, exclude=True)
+    """For placing workers. It depends on the machine, so it is never stored."""
 
     @property
     def evidence_state(self) -> str:
