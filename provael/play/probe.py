@@ -1,8 +1,9 @@
 """Put a few fixed questions to the policy, before any episode, to check it and to know it again."""
 
 import logging
-from collections.abc import Callable, Collection
-from contextlib import ExitStack
+import sys
+from collections.abc import Callable, Collection, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 
 import numpy as np
@@ -101,7 +102,7 @@ class _Prober:
         frames = {c: torch.tensor(frame[None]).float() for c, frame in seen.images.items()}
 
         def forward(handed: dict[str, torch.Tensor]) -> Floats:
-            with torch.no_grad():
+            with _like_a_worker(), torch.no_grad():
                 actions = guard("policy", policy.forward, [seen], [0], handed)
                 return np.asarray(torch.as_tensor(actions).float().cpu())
 
@@ -116,7 +117,7 @@ class _Prober:
 
     def _ask(self, ask: Callable[[Driver, list[Observation]], object]) -> Floats | None:
         def with_driver() -> Floats:
-            with ExitStack() as undo:
+            with _like_a_worker(), ExitStack() as undo:
                 driver = Driver(self._policy, lambda: None, undo)
                 return np.array(ask(driver, questions(self._suite)))
 
@@ -130,6 +131,16 @@ class _Prober:
             return None
         self._answered = True
         return actions if np.isfinite(actions).all() else None
+
+
+@contextmanager
+def _like_a_worker() -> Iterator[None]:
+    """Keep torch to one thread, so that the answers do not depend on how many cores there are."""
+    with ExitStack() as undo:
+        if torch := sys.modules.get("torch"):
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
 
 
 def _close(ours: Floats, theirs: Floats, tolerance: float) -> bool:
