@@ -1,9 +1,8 @@
 """A client for an openpi policy server: WebSocket, with NumPy arrays in MessagePack."""
 
-import time
+import os
 from collections.abc import Sequence
-from contextlib import ExitStack
-from importlib.util import find_spec
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,15 @@ from PIL import Image as Pillow
 from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, validate_call
 
 from provael.arrays import Floats, Image
-from provael.errors import InputError, LinkError, OutageError, missing_extra
+from provael.errors import InputError, OutageError
 from provael.policies.base import try_out
+from provael.policies.link import Link, Server, require_packages, server_error
 from provael.records.files import digest_of
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
+API_KEY_VARIABLE = "OPENPI_API_KEY"
 _KEYS = {"main": "observation/image", "wrist": "observation/wrist_image"}
-_MAX_MESSAGE = 1 << 26
 
 
 class OpenpiPolicy:
@@ -37,16 +37,22 @@ class OpenpiPolicy:
         timeout: PositiveFloat = 60.0,
         retries: NonNegativeInt = 2,
         checkpoint: str | None = None,
+        first_timeout: PositiveFloat | None = None,
     ) -> None:
-        if not (find_spec("websockets") and find_spec("msgpack")):
-            raise missing_extra("policy=openpi", "openpi")
-        if "@" in host or "?" in host:
-            raise InputError("policy.host is stored with the run, so it must hold no credentials.")
-        self._address = f"{host if '://' in host else f'ws://{host}'}:{port}"
+        require_packages("openpi", "openpi")
+        self._api_key = _api_key()
+        server = Server(
+            host,
+            port,
+            timeout,
+            first_timeout,
+            retries,
+            headers={"Authorization": f"Api-Key {self._api_key}"} if self._api_key else None,
+            if_denied=f"Set {API_KEY_VARIABLE} to a key that it accepts.",
+        )
+        self._link = Link(server, greet=lambda link: link.receive(from_model=False))  # Metadata.
         self._keys = {camera: key for camera, key in (cameras or _KEYS).items() if key}
-        self._image_size, self._timeout, self._retries = image_size, timeout, retries
-        self._connection: Any = None
-        self._open = ExitStack()
+        self._image_size = image_size
         self.spec = PolicySpec(
             name="openpi",
             cameras=tuple(self._keys),
@@ -56,7 +62,7 @@ class OpenpiPolicy:
             n_action_steps=n_action_steps,
             stochastic=True,
             seedable=False,
-            checkpoint=checkpoint or f"unnamed, at {self._address}",
+            checkpoint=checkpoint or server.unnamed,
             processors_digest=digest_of([self._keys, image_size]),
         )
 
@@ -71,54 +77,36 @@ class OpenpiPolicy:
 
     def _infer(self, seen: Observation) -> Floats:
         import msgpack
-        from websockets.exceptions import WebSocketException
 
         images = {key: self._resize(seen.images[camera]) for camera, key in self._keys.items()}
         request = images | {"observation/state": seen.state, "prompt": seen.instruction}
-        self._connection = self._connection or self._connect()
+        return self._link.converse(partial(self._exchange, msgpack.packb(request, default=_pack)))
+
+    def _exchange(self, request: bytes) -> Floats:
+        import msgpack
+
+        self._link.send(request)
+        reply = self._link.receive()
+        if isinstance(reply, str):  # A fault's message is stored, and this may quote our headers.
+            raise server_error(reply.replace(self._api_key, "***") if self._api_key else reply)
         try:
-            self._connection.send(msgpack.packb(request, default=_pack))
-            reply = self._connection.recv(self._timeout)
-        except (OSError, WebSocketException) as error:
-            self._hang_up()  # A late reply must never be taken for the next request's.
-            cause = f"no reply in {self._timeout:g} s" if isinstance(error, TimeoutError) else error
-            raise LinkError(f"lost the server at {self._address}: {cause}") from error
-        if isinstance(reply, str):
-            self._hang_up()
-            raise OutageError(f"the server answered with an error: {reply.strip()[-300:]}")
-        return np.asarray(msgpack.unpackb(reply, object_hook=_unpack)["actions"], np.float32)
-
-    def _connect(self) -> Any:
-        from websockets.exceptions import WebSocketException
-        from websockets.sync.client import connect
-
-        for attempt in range(self._retries + 1):
-            time.sleep(0.5 * (2**attempt - 1))
-            try:
-                link = connect(
-                    self._address,
-                    compression=None,
-                    max_size=_MAX_MESSAGE,
-                    open_timeout=self._timeout,
-                    close_timeout=1,
-                    ping_interval=None,  # A server answers no ping while it computes.
-                )
-                self._connection = self._open.enter_context(link)
-                self._connection.recv(self._timeout)  # Its metadata.
-            except (OSError, WebSocketException) as error:
-                self._hang_up()
-                cause = str(error) or "timed out"
-            else:
-                return self._connection
-        raise LinkError(f"cannot reach the server at {self._address}: {cause}")
+            return np.asarray(msgpack.unpackb(reply, object_hook=_unpack)["actions"], np.float32)
+        except (ValueError, TypeError, KeyError) as error:
+            raise OutageError(f"the server's reply holds no actions ({error!r:.200})") from error
 
     def _hang_up(self) -> None:
-        self._open.close()
-        self._connection = None
+        self._link.hang_up()
 
     def _resize(self, frame: Image) -> Image:
         size = (self._image_size, self._image_size)
         return np.asarray(Pillow.fromarray(frame).resize(size, Pillow.Resampling.BILINEAR))
+
+
+def _api_key() -> str:
+    key = os.environ.get(API_KEY_VARIABLE, "").strip()
+    if not (key.isascii() and key.isprintable()):  # The library's own error would quote it.
+        raise InputError(f"{API_KEY_VARIABLE} must be one line of ASCII: the key, and no more.")
+    return key
 
 
 def _pack(array: Floats) -> dict[bytes, Any]:
