@@ -16,7 +16,7 @@ from pathlib import Path
 from types import ModuleType
 
 from provael.errors import InputError, missing_extra
-from provael.suites.gl import select_backend
+from provael.suites.gl import EGL_DEVICE, select_backend
 from provael.suites.libero.assets import find_assets
 
 
@@ -44,11 +44,12 @@ def _import_libero() -> None:
     spec = find_spec("libero")
     if spec is None or not spec.submodule_search_locations:
         raise missing_extra("suite=libero", "libero")
-    select_backend()
+    backend = select_backend()
+    _let_numba_cache()
     _configure_paths(Path(spec.submodule_search_locations[0], "libero"))
     # robosuite's hook for private settings. Without it, it warns and opens a log in /tmp.
     sys.modules.setdefault("robosuite.macros_private", ModuleType("robosuite.macros_private"))
-    with quiet():
+    with quiet(), _keeping_our_gl(backend):
         import robosuite.macros
 
         robosuite.macros.FILE_LOGGING_LEVEL = None
@@ -63,10 +64,46 @@ def _import_libero() -> None:
             ) from error
 
 
+@contextlib.contextmanager
+def _keeping_our_gl(backend: str) -> Iterator[None]:
+    """Stop robosuite's import from overruling the back end and the device that were probed.
+
+    It insists that EGL's number for the device occurs in `CUDA_VISIBLE_DEVICES`, though the two
+    count differently. It also rewrites `MUJOCO_GL`, and on Linux knows GLFW only as `glx`.
+    """
+    ours = {name: os.environ.pop(name) for name in (EGL_DEVICE, "MUJOCO_GL") if name in os.environ}
+    os.environ["MUJOCO_GL"] = "glx" if (backend, sys.platform) == ("glfw", "linux") else backend
+    try:
+        yield
+    finally:
+        os.environ.update(ours)
+
+
+def _let_numba_cache() -> None:
+    """Give numba a folder for this run if the user has none that can be written.
+
+    With a read-only install too, it would refuse to define robosuite's kernels and ours.
+    """
+    from numba import config
+    from numba.misc.appdirs import user_cache_dir
+
+    for folder in filter(None, (config.CACHE_DIR, user_cache_dir("numba"))):
+        with contextlib.suppress(OSError):
+            Path(folder).mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return
+    config.CACHE_DIR = os.environ["NUMBA_CACHE_DIR"] = _scratch_folder("numba")
+
+
+def _scratch_folder(purpose: str) -> str:
+    folder = tempfile.mkdtemp(prefix=f"provael-{purpose}-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
 def _configure_paths(root: Path) -> None:
     """Give hf-libero a private config: a user's ~/.libero may point at another install's tasks."""
-    folder = tempfile.mkdtemp(prefix="provael-libero-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    folder = _scratch_folder("libero")
     paths = {
         "benchmark_root": root,
         "bddl_files": root / "bddl_files",
