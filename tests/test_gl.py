@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from conftest import ROOT
+from conftest import ROOT, journal
 
 from provael.suites.egl import Device, ranked
 from provael.suites.gl import backends_to_try
@@ -49,6 +49,17 @@ def exported():
 def test_libero_draws_whatever_cuda_may_see(visible):
     done = python(CONTEXT, CUDA_VISIBLE_DEVICES=visible)
     assert done.stdout.split() == ["True"], done.stderr
+
+
+def test_libero_plays_under_the_local_launcher(tmp_path):
+    pytest.importorskip("submitit")
+    arguments = [
+        *("-m", "+suite=libero", "launcher=local", "protocol=v1_pinned", "attack=none", "tasks=0"),
+        *("seeds=1", "horizon=2", "tracking.enabled=false", f"hydra.sweep.dir={tmp_path}"),
+    ]
+    done = python(f"from provael.cli import main; raise SystemExit(main({arguments}))")
+    assert done.returncode == 0, done.stderr
+    assert [episode["fault"] for episode in journal(tmp_path / "0")] == [None]
 
 
 def test_a_worker_with_a_gpu_of_its_own_chooses_its_device_again(exported):

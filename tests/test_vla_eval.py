@@ -5,6 +5,7 @@ import time
 from contextlib import ExitStack, closing
 
 import numpy as np
+import psutil
 import pytest
 from conftest import STUB, journal, read
 from vla_eval import serve_background, specs
@@ -229,17 +230,22 @@ def test_after_a_restart_a_query_is_resent_but_an_episode_is_never_continued(por
             policy.act([seen()], [0])
 
 
-def test_a_dropped_session_hangs_up(serve):
-    model = Summing()
-    session = VlaEvalPolicy(port=serve(model)).open_session()
+def test_a_dropped_client_and_its_sessions_hang_up(serve):
+    def connections():
+        mine = psutil.Process().net_connections()
+        return sum(each.status == "ESTABLISHED" and each.raddr.port == port for each in mine)
+
+    policy = VlaEvalPolicy(port=(port := serve(model := Summing())))
+    session = policy.open_session()
     session.act(seen(), 0)
-    assert len(model.live) == 1
-    del session
+    policy.act([seen()], [0])
+    assert connections() == 2
+    del policy, session
     gc.collect()
     deadline = time.monotonic() + 5
-    while model.live and time.monotonic() < deadline:
+    while (connections() or model.live) and time.monotonic() < deadline:
         time.sleep(0.01)
-    assert not model.live
+    assert (connections(), model.live) == (0, set())
 
 
 def test_pocket_behind_the_server_does_a_libero_task(cli, serve, tmp_path):
