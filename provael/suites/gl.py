@@ -50,7 +50,8 @@ def select_backend() -> str:
             os.environ.update(settings)
             os.environ[_PROBED] = _circumstances()
             return settings["MUJOCO_GL"]
-        last_line = probe.stderr.strip().rpartition("\n")[2]
+        traceback = probe.stderr.partition("Exception ignored in")[0]  # A finaliser's is no cause.
+        last_line = traceback.strip().rpartition("\n")[2]
         failures.append(f"{name}: {last_line or f'exit status {probe.returncode}'}")
     named = [f"{k}={v}" for k, v in {"MUJOCO_GL": asked, EGL_DEVICE: device}.items() if v]
     advice = f"Unset {' and '.join(named)} to let provael choose. " if named else ""
