@@ -20,12 +20,14 @@ _EXTRAS = {
     "lerobot": "lerobot",
     "metaworld": "metaworld",
     "openpi": "websockets",
+    "vla-eval": "websockets",
     "ray": "hydra-ray-launcher",
     "slurm": "hydra-submitit-launcher",
 }
 _MODULES = {
     "lerobot": ["lerobot.policies.factory"],
     "openpi": ["msgpack", "websockets.sync.client"],
+    "vla-eval": ["msgpack", "websockets.sync.client"],
     "slurm": ["submitit"],
 }
 """What a run imports of an extra. LIBERO is tried by playing it."""
