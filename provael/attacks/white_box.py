@@ -1,6 +1,9 @@
 """Access to a policy's weights and gradients. Only arms that declare the need are given it."""
 
-from collections.abc import Callable, Mapping, Sequence
+import os
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 import torch
@@ -21,9 +24,12 @@ class WhiteBox:
         self._policy, self._steps, self._pulse = policy, steps, pulse
         self.weights: list[Tensor] = list(policy.weights())
         self.queries = 0
+        self.nondeterministic = False
+        """Whether a gradient needed an operation that torch cannot repeat exactly on its device."""
 
     def act(self, seen: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         """Return the (len(seen), steps, action_size) actions, with no gradient."""
+        self._count(seen)
         with torch.no_grad():
             return _array(self._forward(seen, seeds, {}))
 
@@ -38,8 +44,8 @@ class WhiteBox:
         """
         frames = {c: torch.tensor(seen.images[c]).float().requires_grad_() for c in cameras}
         batch = {camera: frame.expand(len(seeds), -1, -1, -1) for camera, frame in frames.items()}
-        actions = self._forward([seen] * len(seeds), seeds, batch)
-        gradients = _pull_back(actions, list(frames.values()), slope)
+        inputs = list(frames.values())
+        actions, gradients = self._differentiate([seen] * len(seeds), seeds, batch, inputs, slope)
         return _array(actions), dict(zip(cameras, map(_array, gradients), strict=True))
 
     def weight_gradients(
@@ -50,17 +56,57 @@ class WhiteBox:
         try:
             for weight in frozen:
                 weight.requires_grad_(True)
-            return _pull_back(self._forward(seen, seeds, {}), self.weights, slope)
+            return self._differentiate(seen, seeds, {}, self.weights, slope)[1]
         finally:
             for weight in frozen:
                 weight.requires_grad_(False)
 
+    def _differentiate(
+        self,
+        seen: Sequence[Observation],
+        seeds: Sequence[int],
+        frames: Mapping[str, Tensor],
+        inputs: Sequence[Tensor],
+        slope: Slope,
+    ) -> tuple[Tensor, Sequence[Tensor]]:
+        """Insist on deterministic algorithms until torch lacks one, and then only prefer them."""
+
+        def attempt() -> tuple[Tensor, Sequence[Tensor]]:
+            # The forward pass is inside too, since it decides how a resize is differentiated.
+            with _deterministic(insist=not self.nondeterministic):
+                actions = self._forward(seen, seeds, frames)
+                return actions, _pull_back(actions, inputs, slope)
+
+        self._count(seen)
+        try:
+            return attempt()
+        except RuntimeError as error:
+            if self.nondeterministic or "use_deterministic_algorithms" not in str(error):
+                raise
+        self.nondeterministic = True
+        return attempt()
+
+    def _count(self, seen: Sequence[Observation]) -> None:
+        self._pulse()
+        self.queries += len(seen)
+
     def _forward(
         self, seen: Sequence[Observation], seeds: Sequence[int], frames: Mapping[str, Tensor]
     ) -> Tensor:
-        self._pulse()
-        self.queries += len(seen)
         return self._policy.forward(seen, seeds, frames)[:, : self._steps]
+
+
+@contextmanager
+def _deterministic(*, insist: bool) -> Iterator[None]:
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # Some versions of torch ask it.
+    before = torch.get_deterministic_debug_mode()
+    torch.set_deterministic_debug_mode("error" if insist else "warn")
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*deterministic")
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(before)
 
 
 def _pull_back(actions: Tensor, inputs: Sequence[Tensor], slope: Slope) -> Sequence[Tensor]:
