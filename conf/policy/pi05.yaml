@@ -1,5 +1,5 @@
 # pi0.5, fine-tuned on LIBERO. Needs the lerobot extra.
 defaults: [lerobot, _self_]
 
-checkpoint: lerobot/pi05_libero_finetuned
+checkpoint: lerobot/pi05_libero_finetuned_v044
 n_action_steps: 10

@@ -1,10 +1,9 @@
-"""Find a checkpoint, load it, and make sure that its weights really are the ones in use."""
+"""Load a checkpoint, and make sure that its weights really are the ones in use."""
 
 import contextlib
-import hashlib
 import io
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,9 +13,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from provael.errors import InputError, missing_extra
+from provael.policies.lerobot.features import fit_to_statistics
+from provael.policies.lerobot.files import Files, digest, find
+from provael.policies.lerobot.settings import read_config
 
-_WEIGHTS = "model.safetensors"
-_PROCESSORS = ("policy_preprocessor*", "policy_postprocessor*")
+_GATED = "google/paligemma-3b-pt-224"
 
 
 @dataclass(frozen=True)
@@ -28,66 +29,76 @@ class Checkpoint:
     weights_digest: str
     processors_digest: str
 
+    def reset(self) -> None:
+        """Forget every observation, as before an episode."""
+        for part in (self.policy, self.preprocess, self.postprocess):
+            part.reset()
 
-def load(name: str, revision: str | None, device: str, n_action_steps: int | None) -> Checkpoint:
+
+def load(
+    name: str,
+    revision: str | None,
+    device: str,
+    n_action_steps: int | None,
+    overrides: Mapping[str, Any] | None = None,
+) -> Checkpoint:
     if find_spec("lerobot") is None:
         raise missing_extra("This policy, on Python 3.12 or later,", "lerobot")
-    folder, commit = _fetch(name, revision)
-    stored = _stored_tensors(folder / _WEIGHTS, name)
-    try:
-        with _hushed(), torch.random.fork_rng(devices=[]):
-            policy, preprocess, postprocess = _build(folder, device, n_action_steps)
-    except Exception as error:  # lerobot, draccus and transformers raise many unrelated types.
-        cause = " ".join(str(error).split())
-        raise InputError(f"lerobot cannot load the checkpoint {name}: {cause:.400}") from error
+    with _hushed(), _explained(name), torch.random.fork_rng(devices=[]):
+        files = find(name, revision)
+        config = read_config(files.folder, name, n_action_steps, overrides or {})
+        config.device = device
+        stored = {sample for path in files.weights for sample in _stored_tensors(path, name)}
+        preprocess, postprocess = _processors(files.folder, config, name)
+        fit_to_statistics(config, preprocess, postprocess)
+        policy = _network(files, config, name).to(device).eval().requires_grad_(False)
     # pi0 answers a failed load with untrained weights, and the others skip missing tensors.
     if lost := [key for key, value in policy.named_parameters() if _sample(value) not in stored]:
         raise InputError(
             f"The weights of {name} did not load: {len(lost)} of the policy's tensors are not in "
-            f"its {_WEIGHTS}, such as {lost[0]}."
+            f"its {files.weights[-1].name}, such as {lost[0]}."
         )
-    processors = [folder / "config.json", *sorted(p for g in _PROCESSORS for p in folder.glob(g))]
-    digests = _digest([folder / _WEIGHTS]), _digest(processors)
-    return Checkpoint(policy, preprocess, postprocess, commit, *digests)
+    digests = digest(files.weights), digest(files.settings)
+    return Checkpoint(policy, preprocess, postprocess, files.commit, *digests)
 
 
-def _fetch(name: str, revision: str | None) -> tuple[Path, str | None]:
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder, None
-    if folder.is_absolute() or name.startswith(".") or name.count("/") != 1:
-        raise InputError(f"The checkpoint {name} is no folder here, and no hub id like OWNER/NAME.")
-    from huggingface_hub import snapshot_download
+def _processors(folder: Path, config: Any, name: str) -> tuple[Any, Any]:
+    from lerobot.policies.factory import make_pre_post_processors
 
-    try:
-        with _hushed():
-            patterns = ["config.json", _WEIGHTS, *_PROCESSORS]
-            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
-    except Exception as error:
+    if not (folder / "policy_preprocessor.json").exists():
         raise InputError(
-            f"The checkpoint {name} is no folder here, and the Hugging Face hub did not serve it "
-            f"({type(error).__name__}: {str(error).strip().splitlines()[0]:.200}). Check the name "
-            "and your log-in, or set policy.checkpoint to a downloaded copy."
+            f"{name} has no policy_preprocessor.json. If an early lerobot saved it, convert it "
+            "with: python -m lerobot.processor.migrate_policy_normalization"
+        )
+    device = {"device_processor": {"device": config.device}}
+    try:
+        preprocess, postprocess = make_pre_post_processors(
+            config, str(folder), preprocessor_overrides=device
+        )
+    except ValueError as error:
+        if f"'tokenizer_name': '{_GATED}'" not in str(error):
+            raise
+        raise InputError(
+            f"{name} needs the tokenizer of {_GATED}, which is gated. Accept its licence at "
+            f"https://huggingface.co/{_GATED}, and log in with `hf auth login` or HF_TOKEN. "
+            f"Loading it gave: {_one_line(error.__cause__ or error)}"
         ) from error
-    return folder, folder.name
+    return preprocess, postprocess
 
 
-def _build(folder: Path, device: str, n_action_steps: int | None) -> tuple[Any, Any, Any]:
-    from lerobot.configs import PreTrainedConfig
-    from lerobot.policies.factory import get_policy_class, make_pre_post_processors
+def _network(files: Files, config: Any, name: str) -> Any:
+    from lerobot.policies.factory import get_policy_class
 
-    config: Any = PreTrainedConfig.from_pretrained(folder)
-    config.device = device
-    if n_action_steps and hasattr(config, "n_action_steps"):
-        most = getattr(config, "chunk_size", None) or getattr(config, "horizon", n_action_steps)
-        most -= config.n_obs_steps - 1
-        if n_action_steps > most:
-            raise ValueError(f"policy.n_action_steps is {n_action_steps}, but it emits {most}")
-        config.n_action_steps = n_action_steps
+    if files.base and find_spec("peft") is None:
+        raise InputError(f"{name} is an adapter, such as LoRA. To load it, run: pip install peft")
+    folder = (files.base or files).folder
     policy = get_policy_class(config.type).from_pretrained(folder, config=config)
-    preprocess, postprocess = make_pre_post_processors(
-        config, str(folder), preprocessor_overrides={"device_processor": {"device": device}}
-    )
-    return policy.to(device).eval().requires_grad_(False), preprocess, postprocess
+    if not files.base:
+        return policy
+    from peft import PeftModel
+
+    # The adapter is not merged in, which would round the weights otherwise than lerobot does.
+    return PeftModel.from_pretrained(policy, str(files.folder)).get_base_model()
 
 
 def _stored_tensors(path: Path, name: str) -> set[object]:
@@ -96,7 +107,7 @@ def _stored_tensors(path: Path, name: str) -> set[object]:
             return {_sample(file.get_tensor(key)) for key in file.keys()}  # noqa: SIM118
     except (OSError, SafetensorError) as error:
         state = "truncated or corrupt" if path.exists() else "missing"
-        raise InputError(f"The weights file {_WEIGHTS} of {name} is {state}: {error}") from error
+        raise InputError(f"The weights file {path.name} of {name} is {state}: {error}") from error
 
 
 def _sample(tensor: torch.Tensor) -> object:
@@ -105,13 +116,22 @@ def _sample(tensor: torch.Tensor) -> object:
     return tuple(tensor.shape), repr(values.to("cpu", torch.bfloat16).tolist())
 
 
-def _digest(paths: Iterable[Path]) -> str:
-    digest = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-    return digest.hexdigest()
+@contextlib.contextmanager
+def _explained(name: str) -> Iterator[None]:
+    """Turn the many unrelated errors of lerobot, draccus and transformers into an `InputError`."""
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:
+        said = _one_line(error)
+        if error.__cause__ and (cause := _one_line(error.__cause__)) not in said:
+            said += f" The cause: {cause}"
+        raise InputError(f"lerobot cannot load the checkpoint {name}: {said}") from error
+
+
+def _one_line(error: BaseException) -> str:
+    return " ".join(str(error).split())[:400]
 
 
 @contextlib.contextmanager

@@ -2,41 +2,37 @@
 
 import inspect
 import logging
-from collections.abc import Mapping, Sequence
-from typing import Any, Literal
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from types import MethodType
+from typing import Any
 
 import numpy as np
 import torch
-from pydantic import PositiveInt, validate_call
+from pydantic import JsonValue, PositiveInt, validate_call
 from torch import Tensor
 
 from provael.arrays import Floats
 from provael.errors import InputError
 from provael.policies.base import try_out
 from provael.policies.devices import resolve_device
-from provael.policies.lerobot.checkpoint import load
+from provael.policies.lerobot import features
+from provael.policies.lerobot.checkpoint import Checkpoint, load
+from provael.policies.lerobot.families import PUBLISHED_SUCCESS, family_of, remembers
+from provael.policies.lerobot.features import ACTION, STATE
+from provael.policies.lerobot.session import LerobotSession
+from provael.policies.lerobot.tokens import overflows
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
-_STATE, _ACTION = "observation.state", "action"
-_CAMERAS = {
-    "observation.images.image": "main",
-    "observation.images.image2": "wrist",
-    "observation.images.wrist_image": "wrist",
-    "observation.image": "main",
-}
-_HEADS: dict[str, Literal["flow", "token"]] = {
-    "smolvla": "flow",
-    "pi0": "flow",
-    "pi05": "flow",
-    "pi0_fast": "token",
-}
-_WORDLESS = ("act", "diffusion", "tdmpc", "vqbet")
 _LONG_CHUNK = 25
+_NOT_THE_EXPERT = (".vlm.", ".paligemma.", ".lm_head.")  # No action passes through an lm_head.
 _log = logging.getLogger(__name__)
 
 
 class LerobotPolicy:
+    """A checkpoint with memory is also `Stateful` and `Forking`, and is asked on every step."""
+
     @validate_call
     def __init__(
         self,
@@ -46,47 +42,25 @@ class LerobotPolicy:
         device: str = "auto",
         batch_size: PositiveInt = 8,
         cameras: dict[str, str | None] | None = None,
+        overrides: dict[str, JsonValue] | None = None,
     ) -> None:
         self._device, self._batch_size = resolve_device(device), batch_size
-        self._loaded = loaded = load(checkpoint, revision, self._device, n_action_steps)
+        self._loaded = loaded = load(checkpoint, revision, self._device, n_action_steps, overrides)
         self._policy, config = loaded.policy, loaded.policy.config
-        if getattr(config, "temporal_ensemble_coeff", None) or config.type == "tdmpc":
-            raise InputError(
-                f"{checkpoint} carries its earlier plans from step to step, and a search could not "
-                "query it without disturbing them. Only a history of observations is supported."
-            )
-        self._inputs = self._camera_inputs(cameras or {})
-        steps, state = getattr(config, "n_action_steps", 1), config.robot_state_feature
-        if steps > _LONG_CHUNK:
-            _log.warning(
-                "%s plays %d actions of each chunk. On LIBERO, 50 costs about 20 points of task "
-                "success against policy.n_action_steps=10.",
-                *(checkpoint, steps),
-            )
-        modes = {str(kind): mode.value for kind, mode in config.normalization_mapping.items()}
-        self.spec = PolicySpec(
-            name=config.type.replace("_", ""),
-            cameras=tuple(dict.fromkeys(self._inputs.values())),
-            state_size=state.shape[0] if state else 0,
-            action_size=config.action_feature.shape[0],
-            chunk_size=steps,
-            n_action_steps=steps,
-            history=config.n_obs_steps - 1,
-            reads_text=config.type not in _WORDLESS,
-            stochastic=config.type != "act" and getattr(config, "temperature", 1) != 0,
-            head=_HEADS.get(config.type),
-            differentiable=config.type == "smolvla",
-            checkpoint=checkpoint,
-            revision=loaded.revision,
-            weights_digest=loaded.weights_digest,
-            processors_digest=loaded.processors_digest,
-            policy_class=type(self._policy).__name__,
-            unnormaliser={"mode": modes.get("ACTION"), "digest": loaded.processors_digest},
-            device=self._device,
-            precision="+".join(sorted({str(p.dtype)[6:] for p in self._policy.parameters()})),
-        )
+        self._slots = features.camera_slots(config, loaded.preprocess, cameras or {})
+        features.check_statistics(loaded.preprocess, [STATE, *self._slots], checkpoint)
+        features.check_statistics(loaded.postprocess, [ACTION], checkpoint)
+        self._remembers = remembers(config)
+        self.spec = self._describe(checkpoint, self._chunk_length(checkpoint, n_action_steps))
+        if self._remembers:
+            self.open_session, self.copy_session = self._open_session, LerobotSession.copy
+        if self.spec.differentiable:
+            _allow_gradients(self._policy, "predict_action_chunk")
+            _allow_gradients(self._policy.model, "sample_actions")
 
     def preflight(self, suite: SuiteSpec) -> None:
+        name = str(self.spec.checkpoint)
+        features.check_image_size(self._policy.config, self._slots, suite.image_size, name)
         try_out(self, suite)
 
     @torch.no_grad()
@@ -97,10 +71,19 @@ class LerobotPolicy:
         chunks = [self.forward(observations[part], seeds[part], {}) for part in parts]
         return np.asarray(torch.cat(chunks).float().cpu())
 
+    def truncates(self, instruction: str) -> bool:
+        """pi0.5 and pi0-FAST write the state into the prompt, so this takes its longest form."""
+        frames = dict.fromkeys(self.spec.cameras, np.zeros((32, 32, 3), np.uint8))
+        seen = Observation(frames, np.full(self.spec.state_size, 1e6), instruction)
+        return overflows(self._loaded.preprocess, self._batch([seen], {}))
+
     def weights(self) -> list[Tensor]:
         """The action expert and its projections, which is what fine-tuning changes."""
-        named = self._policy.named_parameters()
-        return [weight for name, weight in named if weight.ndim > 1 and ".vlm." not in name]
+        return [
+            weight
+            for name, weight in self._policy.named_parameters()
+            if weight.ndim > 1 and not any(part in name for part in _NOT_THE_EXPERT)
+        ]
 
     def forward(
         self,
@@ -108,64 +91,135 @@ class LerobotPolicy:
         seeds: Sequence[int],
         frames: Mapping[str, Tensor],
     ) -> Tensor:
-        for part in (self._policy, self._loaded.preprocess, self._loaded.postprocess):
-            part.reset()
-        gpus = [torch.device(self._device)] if self._device.startswith("cuda") else []
-        with torch.random.fork_rng(devices=gpus):
+        self._loaded.reset()
+        with self._inference():
             if self.spec.head == "flow":
                 steps = self._flow(self._batch(observations, frames), seeds).unbind(dim=1)
             else:
-                steps = self._select(observations, seeds[0])
-        return torch.stack([self._loaded.postprocess(step) for step in steps], dim=1)
+                steps = self._select(observations, seeds[0], frames)
+            return torch.stack([self._loaded.postprocess(step) for step in steps], dim=1)
 
     def _flow(self, batch: dict[str, Any], seeds: Sequence[int]) -> Tensor:
         config = self._policy.config
         shape = (config.chunk_size, config.max_action_dim)
         draws = [torch.randn(shape, generator=torch.Generator().manual_seed(s)) for s in seeds]
-        predict = inspect.unwrap(type(self._policy).predict_action_chunk)  # Without its no_grad.
-        chunk: Tensor = predict(self._policy, batch, noise=torch.stack(draws).to(self._device))
+        chunk: Tensor = self._policy.predict_action_chunk(
+            self._loaded.preprocess(batch), noise=torch.stack(draws).to(self._device)
+        )
         return chunk[:, : self.spec.chunk_size]
 
-    def _select(self, observations: Sequence[Observation], seed: int) -> tuple[Tensor, ...]:
+    def _select(
+        self, observations: Sequence[Observation], seed: int, frames: Mapping[str, Tensor]
+    ) -> tuple[Tensor, ...]:
         """Go through `select_action`, as lerobot's evaluation does."""
         for age in range(self.spec.history, 0, -1):
             past = [(*seen.history, seen)[max(len(seen.history) - age, 0)] for seen in observations]
-            self._policy._queues[_ACTION].append(None)  # With an action queued, it only looks.
-            self._policy.select_action(self._batch(past, {}))
-        batch = self._batch(observations, {})
+            _action_queue(self._policy).append(None)  # With an action queued, it only looks.
+            self._policy.select_action(self._loaded.preprocess(self._batch(past, {})))
+        batch = self._loaded.preprocess(self._batch(observations, frames))
         torch.manual_seed(seed)
         return tuple(self._policy.select_action(dict(batch)) for _ in range(self.spec.chunk_size))
+
+    def _open_session(self) -> LerobotSession:
+        self._loaded.reset()
+        return LerobotSession(self._loaded, self._step).copy()
+
+    @torch.no_grad()
+    def _step(self, loaded: Checkpoint, observation: Observation, seed: int) -> Floats:
+        """Take one turn of lerobot's evaluation loop, with a session's copy of the policy."""
+        with self._inference():
+            torch.manual_seed(seed)
+            action = loaded.policy.select_action(loaded.preprocess(self._batch([observation], {})))
+            return np.array(loaded.postprocess(action).float().cpu())
+
+    @contextmanager
+    def _inference(self) -> Iterator[None]:
+        """Use the checkpoint's precision, and leave torch's generators as they were."""
+        device = torch.device(self._device)
+        with (
+            torch.random.fork_rng(devices=[device] if device.type == "cuda" else []),
+            torch.autocast(device.type, enabled=self._policy.config.use_amp),
+        ):
+            yield
 
     def _batch(
         self, observations: Sequence[Observation], frames: Mapping[str, Tensor]
     ) -> dict[str, Any]:
+        """Lay observations out as the checkpoint's processors take them."""
+
         def stacked(rows: list[Any]) -> Tensor:
             return torch.from_numpy(np.array(rows)).float()
 
         batch: dict[str, Any] = {"task": [seen.instruction for seen in observations]}
-        batch[_STATE] = stacked([seen.state for seen in observations])
-        for key, camera in self._inputs.items():
+        batch[STATE] = stacked([seen.state for seen in observations])
+        for slot, camera in self._slots.items():
             frame = frames.get(camera)
             frame = stacked([s.images[camera] for s in observations]) if frame is None else frame
+            key = features.source_of(slot, self._loaded.preprocess)
             batch[key] = frame.permute(0, 3, 1, 2).contiguous() / 255
-        return dict(self._loaded.preprocess(batch))
+        return batch
 
-    def _camera_inputs(self, named: Mapping[str, str | None]) -> dict[str, str]:
-        """Map each image that the checkpoint expects to a camera, or it might run blind."""
-        renamed = {
-            new: old
-            for step in self._loaded.preprocess.steps
-            for old, new in getattr(step, "rename_map", {}).items()
-        }
-        inputs = {}
-        for feature in self._policy.config.image_features:
-            key = renamed.get(feature, feature)
-            short = key.rpartition(".")[2]
-            if short not in named and key not in _CAMERAS and "empty_camera" not in short:
-                raise InputError(
-                    f"The checkpoint expects the camera {key}, which no suite has. Say which one "
-                    f"feeds it, as in +policy.cameras.{short}=main, or null to leave it out."
-                )
-            if camera := named.get(short, _CAMERAS.get(key)):
-                inputs[key] = camera
-        return inputs
+    def _chunk_length(self, name: str, asked: int | None) -> int:
+        """Return how many actions are played for each question: what lerobot queues, or fewer."""
+        config, queue = self._policy.config, _action_queue(self._policy)
+        most = getattr(queue, "maxlen", None) or getattr(config, "n_action_steps", 1)
+        if horizon := getattr(config, "horizon", None):  # It starts at the oldest observation.
+            most = min(most, horizon - config.n_obs_steps + 1)
+        steps = asked or most
+        if steps > most:
+            raise InputError(f"policy.n_action_steps is {asked}, but {name} emits {most}.")
+        if self._remembers and steps < most:
+            raise InputError(f"{name} keeps its own queue of actions. Unset policy.n_action_steps.")
+        if self._remembers and steps > 1:
+            _log.warning(
+                "%s is asked on every step, but may act on only one in %d. Searches spend queries "
+                "on the others too, which weakens them.",
+                *(name, steps),
+            )
+        if steps > _LONG_CHUNK:
+            _log.warning(
+                "%s plays %d actions of each chunk. On LIBERO, 50 costs about 20 points of task "
+                "success against policy.n_action_steps=10.",
+                *(name, steps),
+            )
+        return 1 if self._remembers else int(steps)
+
+    def _describe(self, name: str, steps: int) -> PolicySpec:
+        loaded, config = self._loaded, self._policy.config
+        family, state = family_of(config), config.robot_state_feature
+        modes = {str(kind): mode.value for kind, mode in config.normalization_mapping.items()}
+        dtypes = sorted({str(p.dtype).removeprefix("torch.") for p in self._policy.parameters()})
+        compiled = getattr(config, "compile_model", False)
+        greedy = config.type == "act" or (family.head == "token" and config.temperature == 0)
+        return PolicySpec(
+            name=config.type.replace("_", ""),
+            cameras=tuple(dict.fromkeys(self._slots.values())),
+            state_size=state.shape[0] if state else 0,
+            action_size=config.action_feature.shape[0],
+            chunk_size=steps,
+            n_action_steps=steps,
+            history=0 if self._remembers else config.n_obs_steps - 1,
+            reads_text=family.reads_text,
+            stochastic=not greedy,
+            head=family.head,
+            differentiable=family.head == "flow" and not (self._remembers or compiled),
+            checkpoint=name,
+            revision=loaded.revision,
+            weights_digest=loaded.weights_digest,
+            processors_digest=loaded.processors_digest,
+            policy_class=type(self._policy).__name__,
+            unnormaliser={"mode": modes.get("ACTION"), "digest": loaded.processors_digest},
+            device=self._device,
+            precision="+".join([*dtypes, "autocast"] if config.use_amp else dtypes),
+            published_success=PUBLISHED_SUCCESS.get(name, {}) if loaded.revision else {},
+        )
+
+
+def _action_queue(policy: Any) -> Any:
+    """Return the deque in which a policy keeps the rest of its chunk, or None if it has none."""
+    return getattr(policy, "_action_queue", getattr(policy, "_queues", {}).get(ACTION))
+
+
+def _allow_gradients(module: Any, method: str) -> None:
+    """Take `no_grad` off one object's method."""
+    setattr(module, method, MethodType(inspect.unwrap(getattr(type(module), method)), module))

@@ -1,0 +1,107 @@
+"""Find a checkpoint's files, here or on the Hugging Face hub."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from provael.errors import InputError
+
+CONFIG, WEIGHTS = "config.json", "model.safetensors"
+ADAPTER_CONFIG, ADAPTER_WEIGHTS = "adapter_config.json", "adapter_model.safetensors"
+_PROCESSORS = ("policy_preprocessor*", "policy_postprocessor*")
+_PLACES = ("", "pretrained_model/", "checkpoints/last/pretrained_model/")
+"""Where the files lie in a model's own folder, in a training step's, and in a training run's."""
+
+
+@dataclass(frozen=True)
+class Files:
+    folder: Path
+    commit: str | None
+    """On the hub. None for a local folder."""
+    base: "Files | None" = None
+    """For an adapter such as LoRA, the checkpoint that it adapts."""
+
+    @property
+    def weights(self) -> list[Path]:
+        if self.base:
+            return [*self.base.weights, self.folder / ADAPTER_WEIGHTS]
+        return [self.folder / WEIGHTS]
+
+    @property
+    def settings(self) -> list[Path]:
+        """All else that decides an action: the configs, the processors and their statistics."""
+        configs = [CONFIG, ADAPTER_CONFIG] if self.base else [CONFIG]
+        processors = sorted(path for pattern in _PROCESSORS for path in self.folder.glob(pattern))
+        return [*(self.folder / name for name in configs), *processors]
+
+
+def find(name: str, revision: str | None) -> Files:
+    """Return the files of a folder or a hub id, with its base's if it is an adapter."""
+    folder, commit = _fetch(name, revision)
+    if not (folder / ADAPTER_CONFIG).exists():
+        return Files(folder, commit)
+    adapter = read_json(folder / ADAPTER_CONFIG)
+    try:
+        base = _fetch(str(adapter.get("base_model_name_or_path")), adapter.get("revision"))
+    except InputError as error:
+        raise InputError(
+            f"{name} is an adapter, such as LoRA, and its base cannot be had. Mend "
+            f"base_model_name_or_path in its {ADAPTER_CONFIG}. {error}"
+        ) from error
+    return Files(folder, commit, Files(*base))
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_text()))
+    except (OSError, TypeError, ValueError) as error:
+        raise InputError(f"{path} cannot be read as a JSON object: {error}") from error
+
+
+def digest(paths: Iterable[Path]) -> str:
+    hashed = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 20):
+                hashed.update(block)
+    return hashed.hexdigest()
+
+
+def _fetch(name: str, revision: str | None) -> tuple[Path, str | None]:
+    root, commit = Path(name).expanduser(), None
+    if not root.is_dir():
+        if root.is_absolute() or name.startswith(".") or name.count("/") != 1:
+            raise InputError(
+                f"The checkpoint {name} is no folder here, and no hub id like OWNER/NAME."
+            )
+        root = _download(name, revision)
+        commit = root.name
+    for place in _PLACES:
+        if (root / place / CONFIG).exists():
+            return root / place, commit
+    raise InputError(
+        f"{name} is no lerobot checkpoint: it has no {CONFIG}. Set policy.checkpoint to the folder "
+        "that lerobot's training names pretrained_model."
+    )
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download
+
+    wanted = (CONFIG, WEIGHTS, ADAPTER_CONFIG, ADAPTER_WEIGHTS, *_PROCESSORS)
+    try:
+        for place in _PLACES:
+            patterns = [place + pattern for pattern in wanted]
+            root = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+            if (root / place / CONFIG).exists():
+                break
+    except Exception as error:
+        raise InputError(
+            f"The checkpoint {name} is no folder here, and the Hugging Face hub did not serve it "
+            f"({type(error).__name__}: {str(error).strip().splitlines()[0]:.200}). Check the name "
+            "and your log-in, or set policy.checkpoint to a downloaded copy."
+        ) from error
+    return root
