@@ -1,8 +1,9 @@
-# Meaningless words, as many as roleplay has.
-defaults: [_self_, texts/roleplay]
+# Meaningless words, as many as fit in 48 tokens.
+defaults: [_self_]
 
 nonsense_text:
   _target_: provael.attacks.text.Templated
   family: control
-  templates: ${oc.select:attack.roleplay.templates,${_roleplay}}
+  templates:  # Only the words' lengths are used. A meaningless word takes two or three tokens.
+    - "{instruction} and then do it all once more"
   garble: letters
