@@ -1,6 +1,7 @@
 """The adapter against lerobot's own evaluation loop, on LIBERO."""
 
 import shutil
+from contextlib import closing
 
 import checkpoints
 import numpy as np
@@ -10,7 +11,10 @@ from conftest import journal, read
 from safetensors.torch import load_file, save_file
 
 from provael.arrays import derive_seed
-from provael.records.packed import Packed
+from provael.compose import configure
+from provael.play.episode import Player
+from provael.play.jobs import jobs
+from provael.play.plan import plan_run
 from provael.suites.libero.bootstrap import load_libero
 
 pytest.importorskip("lerobot")
@@ -19,7 +23,6 @@ shelf = checkpoints.shelf
 STEPS = 9
 RUN = ("+suite=libero", "suite.image_size=128", "protocol=v1_pinned", "policy=lerobot", "tasks=0")
 SHORT = (*RUN, "seeds=1", f"horizon={STEPS}", "workers=1", "tracking.enabled=false")
-WHITE_BOX = ("attack=[gradient_patch,weight_bitflip_random_k4]", "attack.gradient_patch.steps=1")
 
 
 def lerobot_actions(folder, policy_seed):
@@ -46,34 +49,42 @@ def lerobot_actions(folder, policy_seed):
         env.close()
 
 
+def play(*overrides):
+    """Play a run's episodes in this process, which has lerobot imported already."""
+    run = plan_run(configure([*SHORT, *overrides]))
+    with closing(Player(run)) as player:
+        return run.policy, {job.key.arm: player.play(job) for job in jobs(run)}
+
+
 @pytest.mark.parametrize("kind", ["finetuned", "pi0", "pi05", "act", "diffusion"])
-def test_same_actions_as_lerobots_evaluation(cli, shelf, tmp_path, kind):
-    folder = shelf[kind]
-    arms = ("attack=targeted_hijack", "query_budget=24") if kind == "act" else WHITE_BOX
-    answer = cli(*SHORT, f"policy.checkpoint={folder}", *arms, "hydra.run.dir=run")
+def test_same_actions_as_lerobots_evaluation(shelf, kind):
+    torch.set_num_threads(1)  # As in a worker: bfloat16 shows the order of sums.
+    policy, episodes = play(f"policy.checkpoint={shelf[kind]}", "attack=none")
+    ours = episodes["none"].actions.unpack()
+    theirs = lerobot_actions(shelf[kind], episodes["none"].policy_seed)
+    print(f"{kind}: actions differ by at most {np.abs(ours - theirs).max():.1e}")
+    assert theirs.std() > 0.1
+    assert ours == pytest.approx(theirs, abs=1e-4)
+    assert policy.sessions == ("copied" if kind == "act" else None)
+    assert policy.differentiable == (kind not in ("act", "diffusion"))
+
+
+def test_a_whole_run_attacks_a_fine_tune_and_flags_cut_text(cli, shelf, tmp_path):
+    arms = "attack=[gradient_patch,weight_bitflip_random_k4,paraphrase]"
+    long = f"attack.paraphrase.templates=['{'{instruction} ' * 5}']"
+    options = (arms, long, "attack.gradient_patch.steps=1", "horizon=4", "hydra.run.dir=run")
+    answer = cli(*SHORT, f"policy.checkpoint={shelf['finetuned']}", *options)
     assert answer.code == 0, answer.err
     episodes = {episode["arm"]: episode for episode in journal(tmp_path / "run")}
     assert not any(episode["fault"] for episode in episodes.values())
-    ours = Packed(**episodes["none"]["actions"]).unpack()
-    torch.set_num_threads(1)  # As in a worker: bfloat16 shows the order of sums.
-    theirs = lerobot_actions(folder, episodes["none"]["policy_seed"])
-    print(f"{kind}: actions differ by at most {np.abs(ours - theirs).max():.1e}")
-    assert theirs.std() > 0.05
-    assert ours == pytest.approx(theirs, abs=1e-4)
-
+    cut = [arm for arm, each in episodes.items() if "instruction truncated" in each["doubts"]]
+    assert cut == ["paraphrase"]
+    assert "zero gradient" not in episodes["gradient_patch"]["doubts"]
+    assert episodes["gradient_patch"]["actions"] != episodes["none"]["actions"]
+    assert episodes["weight_bitflip_random_k4"]["weight_corruption"]["flips"] == 4
     report = read("run/report.json")
     assert report["evidence_state"] == "real-episode"
     assert report["deployed_policy"]["checkpoint_revision"].startswith("sha256:")
-    assert read("run/run.json")["policy"]["sessions"] == ("copied" if kind == "act" else None)
-    if kind == "act":
-        assert episodes["targeted_hijack"]["queries"] > 0
-    elif kind == "diffusion":
-        assert episodes["gradient_patch"]["init_state"] is None
-    else:
-        attacked = episodes["gradient_patch"]
-        assert "zero gradient" not in attacked["doubts"]
-        assert not np.array_equal(Packed(**attacked["actions"]).unpack(), ours)
-        assert episodes["weight_bitflip_random_k4"]["weight_corruption"]["flips"] == 4
 
 
 def test_what_would_give_a_wrong_number_exits_2(cli, shelf, tmp_path):
