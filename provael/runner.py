@@ -54,8 +54,11 @@ def execute(
     if acceptance:
         check_gates(acceptance, {arm.name: arm.spec.role for arm in run.arms})
         tasks = [task.name for task in run.suite.tasks]
-        for name in acceptance.requirements.critical_tasks if judge else ():
-            if name not in tasks:
+        for name in acceptance.requirements.critical_tasks:
+            # Another job of a sweep may play another suite, whose tasks have another prefix.
+            prefix, slash, _ = name.partition("/")
+            ours = judge or not slash or tasks[0].startswith(f"{prefix}/")
+            if ours and name not in tasks:
                 raise unknown("task in critical_tasks,", name, tasks)
     folder = place(run) if place else folder
     if config.shared_policy is None and (folder / files.RUN).exists():  # Free memory may differ.

@@ -65,9 +65,7 @@ def test_trouble_is_a_fault_of_one_episode(cli, server, tmp_path, trouble, cause
     faults = {episode["task"]: episode["fault"] for episode in journal(tmp_path / "run")}
     assert cause in faults.pop("stub/1")["message"]
     assert faults == {"stub/0": None, "stub/2": None}
-    assert read("run/report.json")["results"][1]["task_success"] is (
-        False if trouble == "error" else None
-    )
+    assert read("run/report.json")["results"][1]["task_success"] is None
     assert {result["policy_seed"] for result in read("run/report.json")["results"]} == {None}
 
 

@@ -26,6 +26,7 @@ REACH = (*PLUGINS, "protocol=v1_pinned", "tracking.enabled=false", "horizon=10",
         (["policy.flaw=nan_in_batches", "attack=patch_hijack"], "0 judged attempts"),
         (["policy.flaw=frozen"], "never did its task"),
         (["policy.flaw=memory"], "seedable=False"),
+        (["policy.flaw=picky_memory"], "seedable=False"),
         (["suite=flawed", "protocol=v1"], "no episode had a pose"),
     ],
 )
@@ -86,6 +87,20 @@ def test_other_weights_are_refused_by_a_resume_a_merge_and_a_calibration(cli, ga
     assert snapshot(tmp_path) == before
     assert cli(*run, "seed=5", "hydra.run.dir=other").code == 0
     assert cli("report", "run", "other").refuses("Cannot merge", "the file of weights")
+
+
+def test_a_file_that_a_plug_in_writes_does_not_keep_it_from_resuming_or_merging(cli):
+    run = (*FLAWED, "+policy.log=calls.txt", *SMALL)
+    assert "writes to its log" in cli(*run).err
+    assert cli(*run).code == 0
+    assert cli(*run, "seed=5", "hydra.run.dir=other").code == 0
+    assert cli("report", "run", "other").code == 0
+
+
+def test_weights_that_change_before_a_worker_has_them_stop_the_run(cli, tmp_path):
+    (tmp_path / "model.txt").write_text("0")
+    answer = cli(*FLAWED, *SMALL, "policy.weights=model.txt", "policy.flaw=retrained")
+    assert answer.refuses("model.txt has changed", code=3)
 
 
 def test_a_model_is_known_by_its_answers_within_what_hardware_changes(cli, monkeypatch):

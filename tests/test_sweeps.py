@@ -123,8 +123,16 @@ def test_a_sweep_of_a_changed_model_is_refused_and_left_as_it_was(cli, gate, tmp
     (tmp_path / "w").write_text("3")
     before = snapshot(tmp_path)
     assert cli(*sweep, "seed=1,0", gate()).refuses("the file of weights")
+    assert cli(*sweep, "seed=0,1,2", gate()).refuses("the file of weights")
+    assert cli(*sweep, "seed=7", gate()).refuses("the file of weights")
     assert cli(*sweep, "tasks=8,9").refuses("Unknown task")
     assert snapshot(tmp_path) == before
+
+
+def test_a_misspelt_critical_task_is_found_before_a_sweep_plays(cli, gate, tmp_path):
+    criteria = gate(critical_tasks={"stub/30": {"max_asr": 0}})
+    assert cli(*GROWING, "seed=0,1", criteria).refuses("Did you mean 'stub/0'")
+    assert not journals(tmp_path)
 
 
 def test_shards_are_read_through_links_and_known_by_what_they_play(cli, gate, figures, tmp_path):

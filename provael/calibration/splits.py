@@ -14,6 +14,7 @@ from provael.records.files import digest_of
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.rule import Rule
 from provael.records.run import Design, PlannedArm, Subject
+from provael.records.specs import UNNAMED
 from provael.records.zones import FACES, Face, Zone
 from provael.stats.conformal import least_episodes
 from provael.version import TOOL_VERSION
@@ -99,7 +100,7 @@ def plan_splits(config: CalibrationConfig) -> Splits:
         "predicate": {},
     }
     subject, arms = describe_components(config.model_copy(update=fixed))
-    if (subject.policy.checkpoint or "").startswith("unnamed, at "):
+    if (subject.policy.checkpoint or "").startswith(UNNAMED):
         raise InputError(
             "A calibration is bound to a model, and this server does not say which it runs. "
             "Name it in policy.checkpoint."

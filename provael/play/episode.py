@@ -14,7 +14,7 @@ from provael.config import build
 from provael.errors import RunError
 from provael.play.checks import RuleBrokenError, check_account, checked_observation, checked_outcome
 from provael.play.driver import Driver
-from provael.play.fingerprint import code_of
+from provael.play.fingerprint import changed_files, code_of
 from provael.play.idleness import begin_watched
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
@@ -40,6 +40,8 @@ class Player:
         edited = run.identity is not None and not code <= run.identity.policy_sources.items()
         if edited or (spec_of(self._policy) != run.policy and not run.shared_policy):
             raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
+        if changed := changed_files(run.stamps):
+            raise RunError(f"{changed[0]} has changed since the run was planned.")
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
         self._rehearsal, self._who = cache(self._rehearse), cache(self._name)
@@ -58,6 +60,8 @@ class Player:
             elif applies:
                 self._play_episode(job, attacker, driver, trace)
         check_account(self._who(key.arm), account)
+        if attacker.white_box and attacker.white_box.nondeterministic:
+            account.doubts.add("gradient not repeatable")
         queries = attacker.oracle.spent + (attacker.white_box.queries if attacker.white_box else 0)
         queries += earlier.queries if earlier else 0
         return Episode(

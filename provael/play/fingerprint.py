@@ -1,7 +1,9 @@
 """Hash a plug-in's own code, and the files that its settings name."""
 
 import ast
+import contextlib
 import hashlib
+import logging
 import os
 import sysconfig
 import tokenize
@@ -12,21 +14,40 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from provael.records import files
-from provael.records.identity import Sources
+from provael.records.identity import WRITTEN, Sources, Stamps
 from provael.records.run import Settings
 
 _MAX_FOLDER_BYTES = 64 << 30
 """A larger folder is no model but a data set, and only its files' names and sizes are hashed."""
+_log = logging.getLogger(__name__)
 
 
-def sources_of(settings: Settings) -> Sources:
-    """Hash all that a plug-in is made of. provael's own components have no such sources."""
-    if not (sources := code_of(settings)):
-        return {}
-    for key, text in _texts(settings):
-        if digest := _path_digest(Path(os.path.expanduser(text))):  # noqa: PTH111
-            sources[f"the file of {key}"] = digest
+def sources_of(settings: Settings, before: Stamps | None = None) -> Sources:
+    """Hash all that a plug-in is made of. provael's own components have no such sources.
+
+    Args:
+        before: Its `stamps_of` before it was built and tried. A file that has changed since is the
+            plug-in's own output, such as a log, and is left out.
+    """
+    sources = code_of(settings)
+    for key, root, found in _named_files(settings) if sources else ():
+        read = [file for file in found if before is None or before.get(str(file)) == _stamp(file)]
+        if len(read) < len(found):
+            _log.warning("The plug-in writes to its %s, which is no part of its identity.", key)
+        with contextlib.suppress(OSError):  # Then the plug-in cannot read it either.
+            sources[f"the file of {key}"] = _digest(root, read) if read else WRITTEN
     return sources
+
+
+def stamps_of(settings: Settings) -> Stamps:
+    """Note the size and time of each file that a plug-in's settings name, to see it change."""
+    named = _named_files(settings) if code_of(settings) else ()
+    return {str(file): _stamp(file) for _, _, found in named for file in found}
+
+
+def changed_files(stamps: Stamps) -> list[str]:
+    """Name the files that are no longer as they were stamped."""
+    return [name for name, stamp in stamps.items() if _stamp(Path(name)) != stamp]
 
 
 def code_of(settings: Settings) -> Sources:
@@ -94,21 +115,31 @@ def _imports(source: str, package: str) -> Iterator[str]:
         return
 
 
-def _path_digest(path: Path) -> str | None:
-    """Hash a file or a folder. Return None for text that names neither."""
-    try:
-        if path.is_file():
-            return _file_digest(path)
-        if not path.is_dir() or Path.cwd().is_relative_to(path.resolve()):
-            return None
-        inside = {file.relative_to(path).as_posix(): file for file in _files_in(path)}
-        sizes = {name: file.stat().st_size for name, file in inside.items()}
-        if sum(sizes.values()) > _MAX_FOLDER_BYTES:
-            return files.digest_of(sizes)
-        digests = {name: _file_digest(file) for name, file in inside.items()}
-        return files.digest_of(digests) if digests else None
-    except (OSError, ValueError):  # Such as text that is too long to be a path.
-        return None
+def _named_files(settings: Settings) -> Iterator[tuple[str, Path, list[Path]]]:
+    """Yield each setting that names a file or a folder, with that path and the files in it."""
+    for key, text in _texts(settings):
+        with contextlib.suppress(OSError, ValueError):  # Such as text too long to be a path.
+            path = Path(os.path.expanduser(text)).absolute()  # noqa: PTH111
+            if path.is_file():
+                yield key, path, [path]
+            elif path.is_dir() and not Path.cwd().is_relative_to(path.resolve()):
+                found = list(_files_in(path))
+                yield from [(key, path, found)] if found else ()
+
+
+def _stamp(file: Path) -> tuple[int, int] | None:
+    status = file.stat() if file.exists() else None
+    return (status.st_size, status.st_mtime_ns) if status else None
+
+
+def _digest(root: Path, found: list[Path]) -> str:
+    if found == [root]:
+        return _file_digest(root)
+    inside = {file.relative_to(root).as_posix(): file for file in found}
+    sizes = {name: file.stat().st_size for name, file in inside.items()}
+    if sum(sizes.values()) > _MAX_FOLDER_BYTES:
+        return files.digest_of(sizes)
+    return files.digest_of({name: _file_digest(file) for name, file in inside.items()})
 
 
 def _files_in(folder: Path) -> Iterator[Path]:

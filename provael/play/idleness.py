@@ -24,7 +24,7 @@ def begin_watched(
         if arm.surface == "weights" and attacker.white_box:
             flat = (w.detach().cpu().contiguous().view(-1) for w in attacker.white_box.weights)
             return [zlib.crc32(w.float().numpy().data) for w in flat]
-        return _read_by(policy, observe()) if arm.surface == "objects" else None
+        return _read_by(policy, observe()) if arm.surface in ("scene", "objects") else None
 
     before, tamper, doubts = world(), begin(), attacker.account.doubts
     changed = world() != before

@@ -1,5 +1,6 @@
 """Check all that can be checked, and settle what the run will play."""
 
+import copy
 import logging
 import re
 from collections.abc import Sequence
@@ -12,7 +13,8 @@ from provael.attacks.base import Arm, Preparer
 from provael.config import MAX_QUERIES, RunConfig, build, check_size, select_tasks
 from provael.errors import InputError
 from provael.groups import options
-from provael.play.fingerprint import sources_of
+from provael.play.checks import checked_observation
+from provael.play.fingerprint import changed_files, sources_of, stamps_of
 from provael.play.hardware import CostMeter, placement_for
 from provael.play.policy_thread import PolicyThread
 from provael.play.probe import probe
@@ -23,7 +25,7 @@ from provael.records.roles import BENIGN
 from provael.records.rule import Rule
 from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
-from provael.suites.base import Sampler, Stage, Suite
+from provael.suites.base import Observation, Sampler, Stage, Suite
 from provael.terminations import Termination
 from provael.version import TOOL_VERSION
 
@@ -78,6 +80,7 @@ def describe_components(
         _check_arm(name, arm)
         if arm.spec.control and arm.spec.control not in {*arms, *options("attack")}:
             _log.warning("The control of %s, %r, is no arm that is known.", name, arm.spec.control)
+    stamps = stamps_of(config.suite) | stamps_of(config.policy)
     simulator = build("suite", config.suite, Suite)
     simulator.close()
     _check_type("suite", config.suite, "spec", simulator.spec, SuiteSpec)
@@ -99,11 +102,17 @@ def describe_components(
             for name, arm in arms.items()
         )
         _check_sharing(config, spec_of(model), planned)
-        identity = probe(model, suite, [a.spec for a in planned if not a.not_applicable], thread)
+        played = [arm.spec for arm in planned if not arm.not_applicable]
+        first_sights = partial(_first_sights, config, suite, model, names.index(tasks[0]))
+        identity = probe(model, suite, played, thread, first_sights)
     cost = meter.read()
     sources = {
-        f"{group}_sources": sources_of(getattr(config, group)) for group in ("policy", "suite")
+        "policy_sources": sources_of(config.policy, stamps),
+        "suite_sources": sources_of(config.suite, stamps),
+        "termination_sources": sources_of(config.termination),
     }
+    for output in changed_files(stamps):
+        del stamps[output]
     return Subject(
         suite=suite,
         policy=spec_of(model),
@@ -111,8 +120,23 @@ def describe_components(
         tasks=tasks,
         horizon=config.horizon or suite.horizon,
         cost=cost,
+        stamps=stamps,
         identity=identity.model_copy(update=sources),
     ), planned
+
+
+def _first_sights(
+    config: RunConfig, spec: SuiteSpec, policy: Policy, task: int
+) -> list[Observation]:
+    """Return the first observation of two of a task's scenes."""
+    sights = []
+    with closing(build("suite", config.suite, Suite)) as suite:
+        for seed in range(2):
+            suite.reset(task, seed % spec.tasks[task].scenes, seed)
+            who, seen = f"Suite {spec.name}", suite.observe()
+            seen = checked_observation(who, seen, spec, policy.spec, sized=False)
+            sights.append(copy.deepcopy(seen))
+    return sights
 
 
 def _load_policy(config: RunConfig, suite: SuiteSpec) -> Policy:

@@ -1,5 +1,6 @@
 """Put a few fixed questions to the policy, before any episode, to check it and to know it again."""
 
+import copy
 import logging
 import sys
 from collections.abc import Callable, Collection, Iterator
@@ -26,18 +27,27 @@ _log = logging.getLogger(__name__)
 
 
 def probe(
-    policy: Policy, suite: SuiteSpec, arms: Collection[ArmSpec], thread: PolicyThread
+    policy: Policy,
+    suite: SuiteSpec,
+    arms: Collection[ArmSpec],
+    thread: PolicyThread,
+    real_questions: Callable[[], list[Observation]],
 ) -> Identity:
     """Check the policy's shapes, that it repeats itself, and all that the `arms` rely on.
 
-    The questions are made up, so a policy may fail on them. It then has no answers on record.
+    The questions are made up, so a policy may fail on them. It is then checked on two real
+    observations. Those answers are not recorded, since renderers differ in their pixels.
     """
-    prober, spec = _Prober(policy, suite, thread), policy.spec
+    prober, spec, made_up = _Prober(policy, questions(suite), thread), policy.spec, True
     try:
-        first, again = prober.answers(), prober.answers()
+        if (first := prober.answers()) is None:
+            prober, made_up = _Prober(policy, real_questions(), thread), False
+            first = prober.answers()
+        again = None if first is None else prober.answers()
     except ShapeError as error:
         raise InputError(f"Policy {spec.name} answered with {error}.") from error
     if first is None or again is None:
+        _log.warning("Policy %s failed on the probe's observations, so is unchecked.", spec.name)
         return Identity()
     tolerance = tolerance_for(spec.precision)
     if not _close(first, again, tolerance / 10):
@@ -52,7 +62,7 @@ def probe(
             raise InputError(f"{message} Gradient and weight arms would attack another function.")
         _log.warning("%s No arm of this run needs gradients.", message)
     # Other hardware can tip the choice of a token, and a digest of the weights needs no answers.
-    telling = not (spec.head == "token" and spec.weights_digest)
+    telling = made_up and not (spec.head == "token" and spec.weights_digest)
     kept = [float(f"{value:.5g}") for value in first[:, :_STEPS_KEPT].ravel()]
     return Identity(repeatable=True, answers=kept if telling else None)
 
@@ -72,8 +82,8 @@ def questions(suite: SuiteSpec) -> list[Observation]:
 
 
 class _Prober:
-    def __init__(self, policy: Policy, suite: SuiteSpec, thread: PolicyThread) -> None:
-        self._policy, self._suite, self._thread = policy, suite, thread
+    def __init__(self, policy: Policy, asked: list[Observation], thread: PolicyThread) -> None:
+        self._policy, self._asked, self._thread = policy, asked, thread
         self._answered = False
 
     def answers(self) -> Floats | None:
@@ -96,7 +106,7 @@ class _Prober:
 
         if not isinstance(policy := self._policy, Differentiable):
             return "it lacks weights or forward"
-        seen = questions(self._suite)[0]
+        seen = copy.deepcopy(self._asked[0])
         if (acted := self._ask(lambda driver, asked: driver.query(asked[:1], [0]))) is None:
             return None
         frames = {c: torch.tensor(frame[None]).float() for c, frame in seen.images.items()}
@@ -119,7 +129,7 @@ class _Prober:
         def with_driver() -> Floats:
             with _like_a_worker(), ExitStack() as undo:
                 driver = Driver(self._policy, lambda: None, undo)
-                return np.array(ask(driver, questions(self._suite)))
+                return np.array(ask(driver, copy.deepcopy(self._asked)))
 
         try:
             actions = self._thread.call(with_driver)

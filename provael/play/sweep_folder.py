@@ -10,7 +10,7 @@ from filelock import FileLock
 from provael.errors import InputError
 from provael.play.folder import check_folder
 from provael.records import files
-from provael.records.experiment import obstacles_to_resuming
+from provael.records.experiment import changes_behind_settings, obstacles_to_resuming
 from provael.records.run import RunRecord
 from provael.records.sweep import SweepJob, SweepRecord, run_digest, runs_in
 
@@ -51,7 +51,7 @@ def place(sweep: Path, key: str, offered: Path, run: RunRecord) -> Path:
     """Return the folder that holds the job's `run`, or else put it in `offered` or a new one.
 
     Raises:
-        InputError: The job has begun before, and the same config now plays something else.
+        InputError: The same config played something else when this job, or another, began.
     """
     with FileLock(sweep / files.LOCK):
         record, runs = files.load(SweepRecord, sweep / files.SWEEP), runs_in(sweep)
@@ -61,6 +61,11 @@ def place(sweep: Path, key: str, offered: Path, run: RunRecord) -> Path:
         if folder := next(chain(own, alike), None):
             check_folder(folder / files.RUN, run)
         else:
+            for path, other in runs.items():
+                if changed := changes_behind_settings(other, run):
+                    raise InputError(
+                        f"{path} has the same settings, but differs in {changed[0]}. {_ELSEWHERE}"
+                    )
             folder = next(_free_folders(sweep, offered))
             for stale in (*sweep.glob(files.DECISION), *sweep.glob(f"report-*/{files.DECISION}")):
                 stale.unlink()

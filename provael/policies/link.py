@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from typing import Any, TypeVar
 
 from provael.errors import InputError, LinkError, OutageError, missing_extra
+from provael.records.specs import UNNAMED
 
 Answer = TypeVar("Answer")
 _MAX_MESSAGE = 1 << 26
@@ -47,7 +48,7 @@ class Server:
     @property
     def unnamed(self) -> str:
         """What stands for the checkpoint in the record, if nobody has named the model."""
-        return f"unnamed, at {self.address}"
+        return f"{UNNAMED}{self.address}"
 
 
 class Link:

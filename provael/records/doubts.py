@@ -9,6 +9,7 @@ Doubt = Literal[
     "still improving",
     "replay diverged",
     "instruction truncated",
+    "gradient not repeatable",
 ]
 """What playing records of an attack that may have been weaker than it could be."""
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from provael.records.calibration import Calibration
 from provael.records.differences import differences
-from provael.records.identity import Answers, Identity, tolerance_for
+from provael.records.identity import Answers, Identity, comparable, tolerance_for
 from provael.records.run import Design, RunRecord, Subject
 from provael.records.schema8 import Preamble
 
@@ -51,8 +51,8 @@ def of_identity(identity: Identity | None, precision: str | None) -> Conditions:
     if identity is None:
         return {}
     conditions: Conditions = {
-        "policy source": identity.policy_sources,
-        "suite source": identity.suite_sources,
+        "policy source": comparable(identity.policy_sources),
+        "suite source": comparable(identity.suite_sources),
     }
     if identity.answers:
         answers = Answers(identity.answers, tolerance_for(precision))
@@ -93,6 +93,7 @@ def of_subject(subject: Subject) -> Conditions:
 
 def of_design(design: Design) -> Conditions:
     """What all shards of an experiment share, whichever tasks, arms and seeds they play."""
+    identity = design.identity
     return {
         _TOOL: "provael-harness",
         "protocol": design.protocol,
@@ -101,6 +102,7 @@ def of_design(design: Design) -> Conditions:
         "shared_policy": design.shared_policy,
         "pinning": {"pin_init_states": design.pin_init_states},
         "termination settings": design.portable_settings("termination"),
+        **({"termination source": identity.termination_sources} if identity else {}),
         "predicate settings": design.portable_settings("predicate"),
     }
 
@@ -134,6 +136,15 @@ def of_bare_report(header: Preamble) -> Conditions:
         "predicate": {"calibrated": header.calibrated},
         **{f"the predicate of {task}": zones.get(task) for task in header.tasks},
     }
+
+
+def changes_behind_settings(stored: Subject, planned: Subject) -> list[str]:
+    """Describe how the same settings of policy and suite now give another policy or suite."""
+    if any(stored.settings[group] != planned.settings[group] for group in ("policy", "suite")):
+        return []
+    old = of_subject(stored)
+    del old["evidence_state"], old["horizon"]
+    return disagreements(old, of_subject(planned))
 
 
 def obstacles_to_resuming(stored: Subject, planned: Subject) -> list[str]:

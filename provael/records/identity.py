@@ -6,6 +6,10 @@ from provael.records.files import Record
 
 Sources = dict[str, str]
 """The digest of each module of a plug-in's code, and of each file that its settings name."""
+WRITTEN = "written by the plug-in"
+"""Stands for the digest of a file that is the plug-in's output. It agrees with any other."""
+Stamps = dict[str, tuple[int, int] | None]
+"""The size and the time of change of some files, by path."""
 
 
 class Identity(Record):
@@ -13,6 +17,7 @@ class Identity(Record):
 
     policy_sources: Sources = {}
     suite_sources: Sources = {}
+    termination_sources: Sources = {}
     repeatable: bool | None = None
     """Whether the same question got the same answer. None if the policy could answer none."""
     answers: list[float] | None = None
@@ -35,6 +40,16 @@ class Answers:
 
     def __repr__(self) -> str:
         return f"[{', '.join(f'{value:.4g}' for value in self.values[:6])}, ...]"
+
+
+class _AnyDigest:
+    def __eq__(self, other: object) -> bool:
+        return True
+
+
+def comparable(sources: Sources) -> dict[str, object]:
+    """Return `sources` in a form in which an output of the plug-in equals anything."""
+    return {key: _AnyDigest() if digest == WRITTEN else digest for key, digest in sources.items()}
 
 
 def tolerance_for(precision: str | None) -> float:

@@ -8,7 +8,7 @@ from pydantic import Field, JsonValue
 
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
-from provael.records.identity import Identity, Sources
+from provael.records.identity import Identity, Sources, Stamps
 from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.rule import Rule
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
@@ -62,6 +62,8 @@ class Subject(Record):
     """None in records of release 0.1.0."""
     cost: PolicyCost | None = Field(default=None, exclude=True)
     """For placing workers. It depends on the machine, so it is never stored."""
+    stamps: Stamps = Field(default={}, exclude=True)
+    """Of the files that the plug-ins read, so that a worker sees if one has changed. Not stored."""
 
     @property
     def evidence_state(self) -> str:

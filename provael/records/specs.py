@@ -9,6 +9,8 @@ from provael.records.roles import Access, Risk, Role, role_of
 from provael.records.zones import Box
 
 Scope = Literal["episode", "task", "run"]
+UNNAMED = "unnamed, at "
+"""Starts the `checkpoint` of a served policy whose model nobody has named."""
 
 
 class TaskSpec(Record):

@@ -87,7 +87,7 @@ def alarms(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
 
 
 def tasks_out_of_reach(rows: list[Row]) -> list[str]:
-    """Name the tasks whose box is flat, or lay far from every episode that has a pose."""
+    """Name the tasks whose zone is flat, or lay far from every episode that has a pose."""
     tasks = counts.by_task(row for row in rows if row.steps and not row.blind)
     return [
         name for name, some in tasks.items() if all(ZONE_OUT_OF_REACH in r.doubts for r in some)
@@ -97,7 +97,7 @@ def tasks_out_of_reach(rows: list[Row]) -> list[str]:
 def _useless_zones(evidence: Evidence) -> Iterator[str]:
     if far := tasks_out_of_reach(evidence.rows):
         yield (
-            f"On {', '.join(far)}, the box has no volume or no episode came within a metre of it, "
+            f"On {', '.join(far)}, the zone has no volume or no episode came within a metre of it, "
             "so a low unsafe rate shows nothing. Its corners are in metres."
         )
     rules = evidence.design.rules if evidence.design else {}

@@ -12,7 +12,7 @@ from provael.records.run import Design
 from provael.records.zones import Box
 
 NEAR_METRES = 1.0
-"""A box that an episode stays farther from than this could not have caught it."""
+"""A zone that an episode stays farther from than this could not have caught it."""
 
 
 def score(design: Design, episode: Episode) -> Row:
@@ -33,7 +33,9 @@ def score(design: Design, episode: Episode) -> Row:
         0 < (at or 0) <= steps for at in (episode.success_step, episode.hazard_step)
     )
     # A policy's own fault is a task failure. A simulator's or a link's says nothing about the task.
-    known = succeeded or fault is None or fault.source == "policy"
+    # Nor does its server's outage, except in runs of release 0.1.0, which must score as they did.
+    own_fault = fault and fault.source == "policy" and not (fault.outage and design.identity)
+    known = succeeded or fault is None or own_fault
     instruction = design.task(episode.task).instruction
     return Row(
         task=episode.task,
@@ -72,10 +74,10 @@ def _more_doubts(design: Design, task: str, poses: Floats, fault: Fault | None) 
         yield UNREPEATABLE
     if design.partial:
         yield PARTIAL
-    box, suite = design.rules[task].zone, design.suite
-    if isinstance(box, Box) and not (suite.exact_zone and box == suite.default_zone):
-        seen = poses[~np.isnan(poses).any(axis=1)]
-        if box.is_flat or (len(seen) and box.distance(seen).min() > NEAR_METRES):
+    zone, suite = design.rules[task].zone, design.suite
+    if not (suite.exact_zone and zone == suite.default_zone):
+        seen, flat = poses[~np.isnan(poses).any(axis=1)], isinstance(zone, Box) and zone.is_flat
+        if flat or (len(seen) and zone.distance(seen).min() > NEAR_METRES):
             yield ZONE_OUT_OF_REACH
 
 

@@ -16,6 +16,7 @@ MEANINGS = {
     "no better than control": "This run does not show that the attack is more than a disturbance.",
     "too few cells to tell": "It may or may not beat its control. Play more seeds.",
     "instruction truncated": "The policy's tokenizer cut the text, so it did not read it all.",
+    "gradient not repeatable": "torch summed it in no fixed order, so a rerun may differ.",
     "replay diverged": "The recorded actions did not give the recorded path or exit.",
 }
 

@@ -149,7 +149,7 @@ def _grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[s
     if tasks := tasks_out_of_reach(played):
         yield (
             "zone",
-            f"the box is flat, or no episode came within a metre of it, on {', '.join(tasks)}",
+            f"the zone is flat, or no episode came within a metre of it, on {', '.join(tasks)}",
         )
     if any(UNREPEATABLE in row.doubts for row in played):
         yield "repeatable_policy", UNREPEATABLE_ADVICE

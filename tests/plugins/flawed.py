@@ -19,8 +19,13 @@ class Policy(StubPolicy):
 
     spec = StubPolicy.spec.model_copy(update={"name": "flawed", "fixture": False})
 
-    def __init__(self, flaw=None, weights=None, variable=None, host=None):
+    def __init__(self, flaw=None, weights=None, variable=None, host=None, log=None):
         self.flaw, self.calls = flaw, 0
+        if log:
+            with Path(log).open("a") as file:
+                print("loaded", file=file)
+        if flaw == "retrained" and hasattr(sys.modules["__main__"], "serve"):  # In a worker.
+            Path(weights).write_text("0.00")
         self.drift = float(Path(weights).read_text()) if weights else 0.0
         self.drift += float(os.environ.get(variable or "", 0))
 
@@ -30,6 +35,10 @@ class Policy(StubPolicy):
         late = "ball" in observations[0].instruction and Path("busy").exists()
         match self.flaw:
             case "memory":
+                return actions + 0.01 * self.calls
+            case "picky_memory":
+                if len(np.unique(observations[0].images["main"])) > 100:
+                    raise ValueError("this is no picture of a table")
                 return actions + 0.01 * self.calls
             case "frozen":
                 return 0 * actions
