@@ -16,7 +16,7 @@ from provael.suites import physics
 from provael.suites.libero import decoy
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
-from provael.suites.libero.control import Servo
+from provael.suites.libero.control import SUBSTEPS, Servo
 from provael.suites.libero.painter import Painter
 
 CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
@@ -86,13 +86,8 @@ class World:
 
     def step(self, action: Floats) -> bool:
         """Advance 50 ms, and return whether the task's goal holds."""
-        for _ in self._servo.substeps(action):
-            self._clock += self.env.model_timestep
-            if self._due:
-                self._sample()
-            self._due = self._clock >= self.env.control_timestep
-            if self._due:
-                self._clock %= self.env.control_timestep
+        for _ in self._servo.substeps(action, self._advance_clock()):
+            self._sample()
         physics.check_stable(self.data)
         self.env._post_process()
         return bool(self.env._check_success())
@@ -125,6 +120,18 @@ class World:
         self.renderer.gl_ctx.make_current()
         del self.renderer, self.painter
         self._wrapper.close()
+
+    def _advance_clock(self) -> list[int]:
+        """Tick the sensors' clock through a step, and return the substeps after which they read."""
+        sampled, tick, period = [], self.env.model_timestep, self.env.control_timestep
+        for substep in range(SUBSTEPS):
+            self._clock += tick
+            if self._due:
+                sampled.append(substep)
+            self._due = self._clock >= period
+            if self._due:
+                self._clock %= period
+        return sampled
 
     def _sample(self) -> None:
         if self._points:
