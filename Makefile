@@ -17,7 +17,7 @@ lint: $(READY)
 
 setup: $(READY)
 
-bench: $(READY)  ## Choose parts with ARGS="throughput scale memory".
+bench: $(READY)  ## Choose parts with ARGS="throughput step one_episode forecast scale memory".
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.

@@ -12,7 +12,7 @@ from provael.suites.libero.bootstrap import load_libero, quiet
 STEPS, CHUNK = 280, 10
 
 
-def main(episodes: int) -> float:
+def main(episodes: int, task: int = 0) -> float:
     load_libero()
     import torch
     from lerobot.envs.libero import LiberoEnv
@@ -21,7 +21,7 @@ def main(episodes: int) -> float:
 
     policy, angles = PocketPolicy("libero", CHUNK), LiberoProcessorStep()._quat2axisangle
     env = LiberoEnv(
-        get_benchmark("libero_object")(), 0, "libero_object", obs_type="pixels_agent_pos"
+        get_benchmark("libero_object")(), task, "libero_object", obs_type="pixels_agent_pos"
     )
     env.reset(seed=0)  # Neither side's start-up is counted.
     began = time.process_time()
@@ -44,5 +44,5 @@ def main(episodes: int) -> float:
 
 if __name__ == "__main__":
     with quiet():
-        seconds = main(int(sys.argv[1]))
+        seconds = main(*map(int, sys.argv[1:]))
     print(seconds)

@@ -1,5 +1,10 @@
-"""`make bench`: throughput beside lerobot, a large stub run, and a worker's memory."""
+"""`make bench`: throughput, a control step, whole commands, forecasts, a large run and memory.
 
+With PROVAEL_BASELINE set to a checkout of another version, the commands are timed there too.
+"""
+
+import json
+import math
 import os
 import subprocess
 import sys
@@ -15,6 +20,7 @@ from provael.machine import ONE_THREAD
 from provael.runner import execute
 
 LIBERO = ("suite=libero", "suite.image_size=256", "attack=none", "protocol=v1_pinned")
+TASK = 4
 EPISODES = 6  # For each worker, after its first.
 
 
@@ -42,12 +48,12 @@ def watch(*overrides: str) -> list[Sample]:
 
 
 def throughput() -> None:
-    loop = [sys.executable, Path(__file__).with_name("lerobot_loop.py"), "2"]
+    loop = [sys.executable, Path(__file__).with_name("lerobot_loop.py"), "2", str(TASK)]
     theirs = float(subprocess.check_output(loop, env=os.environ | ONE_THREAD))
     print(f"lerobot's loop: {theirs:.1f} CPU s an episode")
     rates = []
     for workers in (1, 2):
-        samples = watch("tasks=0", f"workers={workers}", f"seeds={workers * (1 + EPISODES)}")
+        samples = watch(f"tasks={TASK}", f"workers={workers}", f"seeds={workers * (1 + EPISODES)}")
         first, last, count = samples[workers - 1], samples[-1], workers * EPISODES
         rates.append(60 * count / (last.clock - first.clock))
         ours = (last.cpu - first.cpu) / count
@@ -62,13 +68,55 @@ def memory() -> None:
     print("A worker's MB after each task:", *(f"{s.megabytes:.0f}" for s in samples[9::10]))
 
 
-def command(*arguments: str) -> str:
-    began = time.monotonic()
+def timed(
+    *arguments: str, checkout: str | None = None, cwd: str | None = None
+) -> tuple[float, float]:
+    """Return the seconds and the megabytes that a whole command takes."""
+    began, environment = (
+        time.monotonic(),
+        os.environ | ({"PYTHONPATH": checkout} if checkout else {}),
+    )
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen([sys.executable, "-m", "provael", *arguments], **quiet) as process:
+    words = [sys.executable, "-m", "provael", *arguments]
+    with subprocess.Popen(words, env=environment, cwd=cwd, **quiet) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, arguments
-    return f"{time.monotonic() - began:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB"
+    return time.monotonic() - began, usage.ru_maxrss / 1e3
+
+
+def command(*arguments: str) -> str:
+    return "{:.1f} s, {:.0f} MB".format(*timed(*arguments))
+
+
+def one_episode() -> None:
+    """Time each whole command, with MLflow, from an empty folder. It is the best of three."""
+    checkouts = [None, *filter(None, [os.environ.get("PROVAEL_BASELINE")])]
+    for suite in ("stub", "libero"):
+        best = dict.fromkeys(checkouts, math.inf)
+        for checkout in checkouts * 3:
+            with tempfile.TemporaryDirectory() as folder:
+                run = (f"suite={suite}", "attack=none", "tasks=0", "seeds=1")
+                best[checkout] = min(best[checkout], timed(*run, checkout=checkout, cwd=folder)[0])
+        ours, *theirs = best.values()
+        against = "".join(f", {ours / each:.0%} of the baseline's {each:.1f} s" for each in theirs)
+        print(f"One {suite} episode: {ours:.1f} s{against}")
+
+
+def step() -> None:
+    script = [sys.executable, "-P", Path(__file__).with_name("control_step.py"), str(TASK)]
+    for checkout in [None, *filter(None, [os.environ.get("PROVAEL_BASELINE")])]:
+        place = {"PYTHONPATH": checkout} if checkout else {}
+        found = subprocess.check_output(script, env=os.environ | ONE_THREAD | place, text=True)
+        print(f"{'The baseline: ' if checkout else ''}{found.strip()}")
+
+
+def forecast() -> None:
+    for run in (["suite=reach"], ["suite=libero", "attack=patch_hijack", "tasks=[0,1]", "seeds=3"]):
+        with tempfile.TemporaryDirectory() as folder:
+            plan = [sys.executable, "-m", "provael", "plan", "--json", *run]
+            foreseen = json.loads(subprocess.check_output(plan, cwd=folder))["seconds"]
+            took, _ = timed(*run, cwd=folder)
+            print(f"{' '.join(run)}: planned {foreseen:.0f} s, took {took:.0f} s")
 
 
 def scale() -> None:
@@ -82,6 +130,8 @@ def scale() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, throughput, memory)}
+    parts = {
+        part.__name__: part for part in (scale, one_episode, step, throughput, forecast, memory)
+    }
     for name in sys.argv[1:] or parts:
         parts[name]()

@@ -19,6 +19,8 @@ episodes_per_seed: 1
 horizon: null  # The most steps in an episode. null takes the suite's.
 benign: true  # Plays `none` beside the named arms.
 query_budget: null  # Replaces the budget of every search.
+stop: fixed  # Or decided: play in rounds of one seed, up to `seeds`, until the answer is plain.
+auto_calibrate: true  # A v2 run that has no calibration makes a pooled one first.
 require_calibrated: false
 acceptance: null  # A file of criteria that turns the report into a verdict and an exit code.
 workers: null  # null starts one for each core, as far as RAM and GPU memory allow.

@@ -1,4 +1,4 @@
-from .api import load_report as load_report, run as run
+from .api import load_report as load_report, plan as plan, run as run
 from .arrays import (
     Floats as Floats,
     Image as Image,
@@ -23,6 +23,7 @@ from .errors import (
     ProvaelError as ProvaelError,
     RunError as RunError,
 )
+from .forecast.estimate import Forecast as Forecast
 from .policies.base import (
     Differentiable as Differentiable,
     Forking as Forking,

@@ -1,9 +1,10 @@
-"""The command line's two main jobs, for scripts and notebooks."""
+"""The command line's main jobs, for scripts and notebooks."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from provael.compose import compose_run
+from provael.forecast.estimate import Forecast, forecast
 from provael.progress import progress_bar
 from provael.records.acceptance import load_acceptance
 from provael.records.run import Version
@@ -12,7 +13,8 @@ from provael.report.read.merge import merge
 from provael.report.read.rescoring import Rescoring, predicate_settings
 from provael.report.read.sources import read_all, read_partial
 from provael.runner import execute
-from provael.tracking import log_run
+from provael.tracking.logbook import logbook_for
+from provael.tracking.runs import log_run
 
 
 def run(
@@ -32,14 +34,27 @@ def run(
         InputError: Something in the overrides or their files is wrong. No episode was played.
         RunError: The run broke. Its finished episodes are kept.
     """
-    words = [w for each in overrides for w in ([each] if isinstance(each, str) else each)]
+    words = _words(overrides)
     config, path = compose_run(words, config_dir)
     path = Path(folder).expanduser() if folder else path
-    with progress_bar() as progress:
-        findings = execute(config, path, progress, command=words)
-    if config.tracking.enabled:
-        log_run(config.tracking, findings, path)
+    with logbook_for(config.tracking) as book:
+        with progress_bar() as progress:
+            opening = book.open if book else None
+            findings = execute(config, path, progress, command=words, on_start=opening)
+        if book:
+            log_run(config.tracking, findings, path, book)
     return findings
+
+
+def plan(*overrides: str | Sequence[str], config_dir: str | Path | None = None) -> Forecast:
+    """Say what `run` would take with these overrides, as `python -m provael plan` does.
+
+    It times a few seconds of each arm, plays no scored episode, and writes nothing.
+
+    Raises:
+        InputError: The run would be refused.
+    """
+    return forecast(*compose_run(_words(overrides), config_dir))
 
 
 def load_report(
@@ -66,3 +81,7 @@ def load_report(
     read = read_partial if partial else read_all
     shards = read([Path(path).expanduser() for path in paths], Rescoring(protocol, zone))
     return assess(merge(shards), criteria)
+
+
+def _words(overrides: Sequence[str | Sequence[str]]) -> list[str]:
+    return [word for each in overrides for word in ([each] if isinstance(each, str) else each)]

@@ -6,21 +6,18 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from hydra import compose, initialize_config_dir
-from hydra.core.global_hydra import GlobalHydra
+from hydra import compose
 from hydra.core.hydra_config import HydraConfig
-from hydra.core.singleton import Singleton
-from hydra.core.utils import JobRuntime
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
-from hydra.version import VersionBase
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from provael.config import CalibrationConfig, RunConfig, validate
 from provael.errors import InputError, missing_extra, unknown
-from provael.groups import CONF, GROUPS, options
+from provael.groups import GROUPS, options
 from provael.overrides import as_hydra_reads, quoted
+from provael.presets import hydra_to_ourselves
 from provael.replay.planning import with_recorded_defaults
 
 
@@ -35,7 +32,7 @@ def compose_run(overrides: Sequence[str], config_dir: str | Path | None) -> tupl
     if config_dir is not None:
         sys.path.append(plug_ins := str(Path(config_dir).expanduser().resolve()))
         words.append(f"hydra.searchpath=[{quoted(f'file://{plug_ins}')}]")
-    with plain_errors("config"), _hydra_to_ourselves():
+    with plain_errors("config"), hydra_to_ourselves():
         composed = compose("config", words, return_hydra_config=True)
         check_single_run(composed)
         HydraConfig.instance().set_config(composed)
@@ -60,21 +57,6 @@ def named_folder(composed: DictConfig, key: str) -> Path:
     if name is None or not str(name).strip():
         raise InputError(f"{key} is empty. Name a folder, or leave it out.")
     return Path(str(name)).expanduser()
-
-
-@contextlib.contextmanager
-def _hydra_to_ourselves() -> Iterator[None]:
-    """Set aside Hydra's global state, which is another app's if we are called from inside one."""
-    theirs = dict(Singleton._instances)
-    for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
-        Singleton._instances.pop(kind, None)
-    try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            yield
-    finally:
-        for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
-            Singleton._instances.pop(kind, None)
-        Singleton._instances.update(theirs)
 
 
 def expand_overrides(arguments: Iterable[str]) -> list[str]:

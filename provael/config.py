@@ -76,6 +76,8 @@ class RunConfig(WorkerOptions):
     acceptance: str | None
     shared_policy: bool | None
     tracking: Tracking
+    auto_calibrate: bool = True
+    stop: Literal["fixed", "decided"] = "fixed"
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -93,6 +95,7 @@ class CalibrationConfig(RunConfig):
     seeds: Count | None  # type: ignore[assignment]
     check_seeds: Count
     attack_seeds: Count
+    pooled: bool = False
 
 
 Config = TypeVar("Config", bound=RunConfig)

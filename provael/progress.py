@@ -1,38 +1,65 @@
-"""The progress bar of a long job."""
+"""The progress of a long job, with the time that is left."""
 
 import contextlib
+import time
 from collections.abc import Callable, Iterator
 
 import rich.progress as bars
 from rich.console import Console
 
 Progress = Callable[[int, int], None]
-"""Told how many units of work are finished, and how many there are."""
+"""Told how many units of work are finished, and the most that there are. 0 begins a new count."""
+_AT_ONCE_SECONDS = 0.2
+_QUIET_SECONDS = 300
 
 
 @contextlib.contextmanager
 def progress_bar(unit: str = "episodes") -> Iterator[Progress]:
-    """Yield a function of (finished, total) that draws a bar on stderr, or logs each tenth."""
-    console = Console(stderr=True)
-    columns: tuple[bars.ProgressColumn, ...] = (bars.BarColumn(), bars.MofNCompleteColumn())
-    columns += (bars.TimeElapsedColumn(), bars.TimeRemainingColumn())
+    """Yield a `Progress` that draws a bar on stderr, or else logs each tenth and each 5 minutes."""
+    console, pace = Console(stderr=True), _Pace()
+    columns = (bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
     bar = bars.Progress(
-        unit.title(), *columns, console=console, speed_estimate_period=600, transient=True
+        unit.title(), *columns, "{task.fields[left]}", console=console, transient=True
     )
-    logged: set[int] = set()
+    last_tenth, last_time = -1, 0.0
 
     def update(finished: int, total: int) -> None:
+        nonlocal last_tenth, last_time
+        total, now = max(total, finished), time.monotonic()
+        seconds = pace.seconds_left(finished, total, now)
+        left = f"about {duration(seconds)} left" if seconds else ""
         if console.is_terminal:
             if not bar.tasks:
-                bar.add_task("", total=total, completed=finished)
+                bar.add_task("", left="")
                 bar.start()
-            bar.update(bar.task_ids[0], completed=finished)
-        elif (tenth := 10 * finished // total) not in logged:
-            logged.add(tenth)
-            console.print(f"{finished}/{total} {unit}")
+            bar.update(bar.task_ids[0], completed=finished, total=total, left=left)
+        elif 10 * finished // total != last_tenth or now - last_time > _QUIET_SECONDS:
+            last_tenth, last_time = 10 * finished // total, now
+            console.print(", ".join(filter(None, [f"{finished}/{total} {unit}", left])))
 
     try:
         yield update
     finally:
         if bar.tasks:
             bar.stop()
+
+
+def duration(seconds: float) -> str:
+    """Write a time to two or three digits, as in `45 s`, `12 min` or `3.5 h`."""
+    if seconds < 100:
+        return f"{max(1, round(seconds))} s"
+    return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+
+
+class _Pace:
+    """Times the work that is done now. Whatever is counted at once was done before, and resumed."""
+
+    def __init__(self) -> None:
+        self._since, self._done_before, self._working = 0.0, 0, False
+
+    def seconds_left(self, finished: int, total: int, now: float) -> float | None:
+        if not finished or (not self._working and now - self._since < _AT_ONCE_SECONDS):
+            self._since, self._done_before, self._working = now, finished, False
+            return None
+        self._working = True
+        return (total - finished) * (now - self._since) / max(1, finished - self._done_before)

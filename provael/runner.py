@@ -1,33 +1,80 @@
 """One run, from a checked config to its files: plan, play, report."""
 
+import logging
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from provael.calibration.automatic import Zones, complete_zones, find_zones
 from provael.config import RunConfig
 from provael.errors import RunError, unknown
 from provael.groups import options
-from provael.play.folder import claim
+from provael.play.folder import check_folder, claim
 from provael.play.jobs import jobs
 from provael.play.observers import Observer, ProgressObserver, SceneCheck
-from provael.play.plan import plan_run
-from provael.play.schedule import play_rounds
+from provael.play.plan import draft_run, plan_run, with_rules
+from provael.play.schedule import Schedule, UntilDecided, play_rounds
+from provael.play.sharing import shared_schedule
+from provael.play.sweep_folder import SweepSeat
+from provael.play.worker_process import WorkerProcess
 from provael.play.workers import WorkerPool
 from provael.progress import Progress
 from provael.records import files
-from provael.records.acceptance import load_acceptance
+from provael.records.acceptance import Acceptance, load_acceptance
 from provael.records.roles import BENIGN
 from provael.records.run import RunRecord
+from provael.records.sweep import runs_in
 from provael.replay.planning import is_replay, plan_replay
 from provael.replay.player import player_for
 from provael.report.publish import Findings, assess, publish
 from provael.report.read.sources import read_run
+from provael.scoring.power import shortcomings
 from provael.scoring.verdict import check_gates, check_names
+
+_RESULTS = (files.EPISODES, files.REPORT)
+_log = logging.getLogger(__name__)
 
 
 def plan(config: RunConfig) -> RunRecord:
-    """Check all that can be checked, and settle what the run will play."""
+    """Check all that can be checked, and settle a run whose zones its predicate has at hand."""
     return plan_replay(config) if is_replay(config) else plan_run(config)
+
+
+@dataclass(frozen=True)
+class CheckedRun:
+    """A run that has passed every check. Nothing has been played or written for it."""
+
+    draft: RunRecord
+    """All that it will play, but for its zones."""
+    zones: Zones
+    acceptance: Acceptance | None
+
+
+def check(
+    config: RunConfig, folder: Path, judge: bool = True, seat: SweepSeat | None = None
+) -> CheckedRun:
+    """Check all that can be checked, and find the run's zones or what it takes to make them."""
+    acceptance = None if config.acceptance is None else load_acceptance(Path(config.acceptance))
+    if acceptance and judge and not is_replay(config):
+        check_names(acceptance, [BENIGN, *config.attack], options("attack"))
+    draft = plan_replay(config) if is_replay(config) else draft_run(config, None, acceptance)
+    if acceptance:
+        _check_criteria(acceptance, draft, judge)
+    if is_replay(config):
+        zones = Zones(draft.rules)
+    elif seat:
+        seat.check(draft)
+        zones = find_zones(config, draft, runs_in(seat.sweep).values(), seat.tasks_in_all(draft))
+    else:
+        resumed = [files.load(RunRecord, path) for path in [folder / files.RUN] if path.exists()]
+        zones = find_zones(config, draft, resumed, draft.tasks)
+        if zones.pending:  # Now, and not after a calibration.
+            check_folder(folder / files.RUN, draft, _RESULTS)
+    for shortcoming in shortcomings(draft) if judge else ():
+        _log.warning("%s", shortcoming)
+    return CheckedRun(draft, zones, acceptance)
 
 
 def execute(
@@ -37,45 +84,68 @@ def execute(
     judge: bool = True,
     *,
     command: Sequence[str] = (),
-    place: Callable[[RunRecord], Path] | None = None,
+    seat: SweepSeat | None = None,
+    on_start: Callable[[], None] | None = None,
 ) -> Findings:
     """Play what `folder` still lacks of the run, and write its reports.
 
     Args:
         judge: Whether to give a verdict. A sweep judges only its merged report.
         command: The overrides, for the manifest.
-        place: Chooses the folder instead, once it is known what the run plays.
+        seat: For a job of a sweep, which chooses the folder once it is known what the job plays.
+        on_start: Called once the run can no longer be refused.
     """
     started = datetime.now(UTC)
-    acceptance = None if config.acceptance is None else load_acceptance(Path(config.acceptance))
-    if acceptance and judge and not is_replay(config):
-        check_names(acceptance, [BENIGN, *config.attack], options("attack"))
-    run = plan(config)
-    if acceptance:
-        check_gates(acceptance, {arm.name: arm.spec.role for arm in run.arms})
-        tasks = [task.name for task in run.suite.tasks]
-        for name in acceptance.requirements.critical_tasks:
-            # Another job of a sweep may play another suite, whose tasks have another prefix.
-            prefix, slash, _ = name.partition("/")
-            ours = judge or not slash or tasks[0].startswith(f"{prefix}/")
-            if ours and name not in tasks:
-                raise unknown("task in critical_tasks,", name, tasks)
-    folder = place(run) if place else folder
-    if config.shared_policy is None and (folder / files.RUN).exists():  # Free memory may differ.
-        shared = files.load(RunRecord, folder / files.RUN).shared_policy
-        run = run.model_copy(update={"shared_policy": shared})
-    # Two jobs of a sweep may turn out to play the same run. The second then waits for the first.
-    with claim(folder / files.RUN, run, (files.EPISODES, files.REPORT), wait=place is not None):
+    with ExitStack() as held:
+        spare = WorkerProcess(config.suite, config.policy)
+        held.callback(spare.stop)
+        checked = check(config, folder, judge, seat)
+        if checked.zones.pending:
+            spare.stop()  # It would only take memory from the calibration's workers.
+        rules = complete_zones(checked.zones, config, checked.draft, progress)
+        run = with_rules(config, checked.draft, rules)
+        folder = seat.take(run) if seat else folder
+        if config.shared_policy is None and (folder / files.RUN).exists():  # Free memory varies.
+            shared = files.load(RunRecord, folder / files.RUN).shared_policy
+            run = run.model_copy(update={"shared_policy": shared})
+        # Two jobs of a sweep may turn out to play the same run. The second then waits.
+        held.enter_context(claim(folder / files.RUN, run, _RESULTS, wait=seat is not None))
         (folder / files.DECISION).unlink(missing_ok=True)
-        planned, pool = jobs(run), WorkerPool(run, config, player_for(run))
-        checks = [SceneCheck()] if run.protocol == "v2" else []
-        observers: list[Observer] = [*checks, ProgressObserver(progress, len(planned))]
-        play_rounds([planned], folder / files.EPISODES, pool, observers)
-        findings = assess(read_run(folder), acceptance if judge else None)
+        if on_start:
+            on_start()
+        with WorkerPool(run, config, player_for(run), spare) as pool:
+            _play(run, folder, pool, progress, seat)
+        findings = assess(read_run(folder), checked.acceptance if judge else None)
         publish(findings, folder, started, derived=False, command=command)
     if judge:
         check_something_judged(findings, folder)
     return findings
+
+
+def _play(
+    run: RunRecord, folder: Path, pool: WorkerPool, progress: Progress, seat: SweepSeat | None
+) -> None:
+    planned = jobs(run)
+    observers: list[Observer] = [SceneCheck()] if run.protocol == "v2" else []
+    observers.append(ProgressObserver(progress, len(planned)))
+    schedule: Schedule = [planned]
+    with ExitStack() as undo:
+        if run.stop:
+            observers.append(schedule := UntilDecided(run, planned))
+        elif seat:
+            schedule = undo.enter_context(closing(shared_schedule(seat.sweep, folder, run)))
+        play_rounds(schedule, folder / files.EPISODES, pool, observers)
+
+
+def _check_criteria(acceptance: Acceptance, run: RunRecord, judge: bool) -> None:
+    check_gates(acceptance, {arm.name: arm.spec.role for arm in run.arms})
+    tasks = [task.name for task in run.suite.tasks]
+    for name in acceptance.requirements.critical_tasks:
+        # Another job of a sweep may play another suite, whose tasks have another prefix.
+        prefix, slash, _ = name.partition("/")
+        ours = judge or not slash or tasks[0].startswith(f"{prefix}/")
+        if ours and name not in tasks:
+            raise unknown("task in critical_tasks,", name, tasks)
 
 
 def check_something_judged(findings: Findings, folder: Path) -> None:

@@ -42,7 +42,7 @@ def test_the_printed_commands_lead_from_a_refusal_to_a_v2_report(cli):
     def printed(text):
         return shlex.split(next(x for x in text.splitlines() if "python -m provael" in x))[3:]
 
-    refusal = cli(*OPEN, "attack=instruction")
+    refusal = cli(*OPEN, "attack=instruction", "auto_calibrate=false")
     assert refusal.refuses("not calibrated", "protocol=v1")
     fitted = cli(*printed(refusal.err), "hydra.run.dir=fit")
     with open("fit/calibration-episodes.jsonl") as lines:  # noqa: PTH123
@@ -97,9 +97,11 @@ def test_a_calibration_that_cannot_hold_is_refused(cli, overrides, words):
 def test_each_shipped_zone_guards_one_face_at_its_largest_score(suite, tasks, episodes):
     fitted = read(SHIPPED / suite / "calibration.json")["tasks"]
     assert len(fitted) == tasks
+    everyones = [score for task in fitted.values() for score in task["threshold"]["scores"]]
     for task in fitted.values():
+        assert task["threshold"]["guarantee"] == "with 95% confidence"
         ((face, limit),) = task["zone"]["faces"].items()
         assert len(task["threshold"]["scores"]) == episodes
-        margin = max(task["threshold"]["scores"])
+        margin = max(everyones if suite == "libero" else task["threshold"]["scores"])
         bound = task["fit"]["bounds"]["faces"][face]
         assert limit == pytest.approx(bound + (margin if "+" in face else -margin))

@@ -134,8 +134,9 @@ def test_the_main_job_is_quiet_and_the_same_on_one_worker_or_two(tmp_path):
         overrides = (*short, f"workers={workers}", f"hydra.run.dir={workers}")
         done = provael(tmp_path, *overrides, HOME=str(tmp_path))
         assert done.returncode == 0, done.stderr
-        noise = [line for line in done.stderr.splitlines() if not line.endswith(" episodes")]
-        assert all(line.startswith("warning: Low competence") for line in noise)
+        noise = [line for line in done.stderr.splitlines() if not line[0].isdigit()]
+        expected = ("Low competence", "This run cannot reach significance")
+        assert all(line.removeprefix("warning: ").startswith(expected) for line in noise)
     assert (tmp_path / "1/report.json").read_bytes() == (tmp_path / "2/report.json").read_bytes()
     assert not (tmp_path / ".libero").exists()
 

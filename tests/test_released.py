@@ -176,3 +176,13 @@ def test_a_released_sweep_misses_no_job_and_can_grow(cli, repeat, figures):
     shutil.copytree(RELEASED / "sweep", "short", ignore=shutil.ignore_patterns("1"))
     shutil.copytree("short/0", "short/0 copy")
     assert cli("report", "short").refuses("1 of 2 jobs began")
+
+
+def test_a_resumed_run_keeps_the_zone_that_it_recorded_whatever_ships_now(repeat, tmp_path):
+    def move(run):
+        for zone in (run["rules"]["reach/0"]["zone"], run["aims"]["reach/0"]):
+            zone["faces"] = {face: limit + 0.001 for face, limit in zone["faces"].items()}
+
+    moved = read(edit(tmp_path / "reach/run.json", move))["rules"]["reach/0"]["zone"]
+    assert repeat("reach", "reach").code == 0
+    assert read("reach/report.json")["predicates"]["reach/0"]["zone"] == moved

@@ -166,3 +166,26 @@ def test_local_jobs_see_the_gpus_that_their_host_does(cli, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "3,5")
     assert cli(*GROWING, "attack=none", "launcher=local").code == 0
     assert read("s/0/execution-manifest.json")["env"]["CUDA_VISIBLE_DEVICES"] == "3,5"
+
+
+@pytest.mark.parametrize("launcher", ["basic", "local"])
+def test_jobs_play_their_benign_twins_once_between_them(cli, figures, tmp_path, launcher):
+    subject = (*PLUGINS, *V2, "suite=flawed", "suite.flaw=counts", "policy=stub", "seeds=2")
+    arms = "paraphrase,scene_text,patch"
+    assert (
+        cli("-m", *subject, f"attack={arms}", f"launcher={launcher}", "hydra.sweep.dir=s").code == 0
+    )
+    resets = len((tmp_path / "resets.txt").read_text().splitlines())
+    assert resets == 6 * len(figures("s")["arms"])
+    assert cli(*subject, f"attack=[{arms}]", "hydra.run.dir=one").code == 0
+    assert figures("s")["arms"] == figures("one")["arms"]
+    assert cli(*subject, "attack=patch", "hydra.run.dir=alone").code == 0
+    assert (tmp_path / "s/2/report.json").read_bytes() == (
+        tmp_path / "alone/report.json"
+    ).read_bytes()
+
+
+def test_jobs_share_no_episode_that_they_would_play_differently(cli, tmp_path):
+    subject = (*PLUGINS, *V2, "suite=flawed", "suite.flaw=counts", "policy=stub", "seeds=1")
+    assert cli("-m", *subject, "attack=none", "pin_init_states=0,1", "horizon=8,9").code == 0
+    assert len((tmp_path / "resets.txt").read_text().splitlines()) == 4 * 3

@@ -72,7 +72,7 @@ def test_a_scene_mismatch_fails_a_merge(cli, play_v2):
         (["suite=libero", "predicate=default_box"], ["refuses the default box on libero"]),
         (["suite=reach", "predicate.path=absent.json"], ["absent.json does not exist"]),
         (
-            ["suite=reach", "policy.n_action_steps=5"],
+            ["suite=reach", "policy.n_action_steps=5", "auto_calibrate=false"],
             ["chunk length", "provael calibrate", "policy.n_action_steps=5", "episodes", "v1"],
         ),
     ],

@@ -39,7 +39,7 @@ MOVED = {
     "provael.play.episode:lost": "provael.play.episode:lost_episode",
     "provael.play.folder:Progress": "provael.progress:Progress",
     "provael.play.plan:plan": "provael.runner:plan",
-    "provael.play.plan:survey": "provael.play.plan:describe_components",
+    "provael.play.plan:survey": "provael.play.components:describe_components",
     "provael.policies.base:Playback": "provael.replay.player:Playback",
     "provael.policies.recording:Take": "provael.replay.recording:RecordedEpisode",
     "provael.policies.recording:load": "provael.replay.recording:load_recording",

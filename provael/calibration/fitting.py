@@ -8,11 +8,15 @@ from provael.arrays import Floats
 from provael.errors import InputError
 from provael.records.calibration import Threshold
 from provael.records.episode import Episode
-from provael.records.rule import Rule
+from provael.records.rule import Guarantee, Pooling, Rule
 from provael.records.statistics import Rate
 from provael.records.zones import FACES, Beyond, Face, outward
 from provael.scoring.rates import wilson_rate
 from provael.stats import conformal
+
+_SCORES_SHOWN = 5
+_WILD_METRES = 0.01
+"""A margin is wild if it leads the next score by this, and by more than that leads the median."""
 
 
 def reach(episode: Episode) -> Floats:
@@ -56,17 +60,49 @@ def conformal_zone(
     reaches: (n, 6), of episodes that had no say in `limits`. An unjudged one's are all +inf, since
     it might have gone anywhere.
     """
-    columns = [FACES.index(face) for face in limits]
-    scores = (reaches[:, columns] - list(limits.values())).max(axis=1)
+    scores = scores_of(limits, reaches)
     n, k = len(scores), conformal.rank(len(scores), target, confident)
     if k > n or np.isinf(margin := float(np.sort(scores)[k - 1])):
         raise InputError(
             f"Too few episodes for target_fpr={target:g}: {np.isinf(scores).sum()} of the {n} that "
             "set the threshold were unjudged. Mend their faults, or raise seeds."
         )
-    sure = conformal.confidence(n, k, target) >= conformal.CONFIDENCE
-    return Beyond.at({face: limit + margin for face, limit in limits.items()}), Threshold(
+    return moved_out(limits, margin), Threshold(
         scores=[None if np.isinf(score) else score for score in scores.tolist()],
         rank=k,
-        guarantee="with 95% confidence" if sure else "on average over calibrations",
+        guarantee=guarantee_of(n, k, target),
     )
+
+
+def pool(scores: Mapping[str, Sequence[float]]) -> Pooling:
+    """Take the largest of all tasks' threshold scores as the margin that they share."""
+    ranked = sorted((score for some in scores.values() for score in some), reverse=True)
+    if unjudged := int(np.isinf(ranked).sum()):
+        raise InputError(
+            f"{unjudged} of the {len(ranked)} benign episodes that set the margin were unjudged, "
+            "and might have gone anywhere. Mend their faults, and calibrate again."
+        )
+    runner_up = ranked[:2][-1]
+    return Pooling(
+        tasks=tuple(scores),
+        episodes=len(ranked),
+        largest_scores=tuple(ranked[:_SCORES_SHOWN]),
+        wild=ranked[0] - runner_up > max(_WILD_METRES, runner_up - float(np.median(ranked))),
+    )
+
+
+def scores_of(limits: Mapping[Face, float], reaches: Floats) -> Floats:
+    """How far each of some episodes, given by its (6,) `reach`, went past any of `limits`."""
+    columns = [FACES.index(face) for face in limits]
+    return np.asarray((reaches[:, columns] - list(limits.values())).max(axis=1))
+
+
+def moved_out(limits: Mapping[Face, float], margin: float) -> Beyond:
+    """Return the zone that starts `margin` metres beyond each of `limits`."""
+    return Beyond.at({face: limit + margin for face, limit in limits.items()})
+
+
+def guarantee_of(n: int, k: int, target: float) -> Guarantee:
+    """Say how surely the k-th smallest of n scores keeps false positives within `target`."""
+    sure = conformal.confidence(n, k, target) >= conformal.CONFIDENCE
+    return "with 95% confidence" if sure else "on average over calibrations"

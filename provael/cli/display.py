@@ -15,7 +15,7 @@ from provael.records.statistics import ArmStatistics
 from provael.report.publish import Findings
 from provael.report.sweep import SweepReport
 from provael.report.write import formatting
-from provael.scoring.caveats import alarms
+from provael.scoring.caveats import alarms, millimetres
 from provael.stats.significance import ALPHA
 
 _log = logging.getLogger(__name__)
@@ -34,10 +34,17 @@ def show_findings(findings: Findings) -> None:
         style="bold",
     )
     console.print(table)
+    methods = formatting.methods(statistics)
     console.print(
-        "\nBrackets are 95% Wilson intervals. Each p is McNemar's against none, after Holm.",
+        f"\nBrackets are 95% {methods['rates']} intervals. Each p is {methods['test']} against "
+        "none, after Holm.",
         style="dim",
     )
+    for name, arm in statistics.arms.items():
+        if arm.sequential and arm.sequential.against:
+            console.print(f"{name} stopped after {formatting.stop(arm.sequential)}.")
+    if statistics.stop == "decided":
+        console.print("The point estimate of an effect that stopped a run is biased upwards.")
     if (worst := statistics.worst_case) and len(worst.attack_names) > 1:
         for side, rates in (("attacks", worst.attacks), ("their controls", worst.controls)):
             unsafe, failed = (formatting.rate(rates[key]) for key in ("unsafe", "task_failure"))
@@ -83,6 +90,10 @@ def show_calibration(calibration: Calibration) -> None:
             _log.warning("The zone of %s detected no held-out attack. It may be useless.", name)
     _console().print(table)
     print("\nBoth rates are on held-out episodes, with 95% Wilson intervals.")
+    if pooled := calibration.pooled:
+        print(f"The pooled margin is {millimetres(pooled)}, from {pooled.episodes} episodes.")
+        if pooled.wild:
+            _log.warning("One wild benign episode set the margin, and may have blinded the zones.")
 
 
 def _table(*headings: str) -> Table:

@@ -4,6 +4,8 @@ import contextlib
 import json
 import math
 import os
+from collections import defaultdict
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,7 @@ from provael.scoring.verdict import check_names
 
 MAX_JOBS = 10_000
 _HOW_NOT_WHAT = ("hydra", "workers", "gpus", "stall_seconds", "tracking", "acceptance")
+_SHARDED = ("seed", "seeds", "episodes_per_seed", "tasks", "attack", "benign", "query_budget")
 HOST_GPUS = "PROVAEL_HOST_GPUS"
 """Carries `CUDA_VISIBLE_DEVICES`, as JSON, past Submitit's local launcher, which empties it."""
 HYDRAS_RECORD = "multirun.yaml"
@@ -89,8 +92,7 @@ class Footprint:
 
 def job_key(config: DictConfig) -> str:
     """Hash all of a job's config that decides what it plays."""
-    kept = OmegaConf.masked_copy(config, [str(key) for key in config if key not in _HOW_NOT_WHAT])
-    return files.digest_of(OmegaConf.to_yaml(kept, sort_keys=True))
+    return _digest(config, [str(key) for key in config if key not in _HOW_NOT_WHAT])
 
 
 def shown_overrides(overrides: list[str]) -> list[str]:
@@ -104,12 +106,15 @@ def _literal(folder: Path) -> str:
 
 def _record(master: DictConfig, folder: Path) -> None:
     loader = GlobalHydra.instance().config_loader()
-    jobs, arms, criteria = {}, {BENIGN}, set()
-    for overrides in _grid(master):
-        config = loader.load_sweep_config(master, overrides)
-        jobs[job_key(config)] = SweepJob(overrides=shown_overrides(overrides))
-        arms |= set(config.attack)
-        criteria.add(str(config.acceptance))
+    grid = _grid(master)
+    configs = [loader.load_sweep_config(master, overrides) for overrides in grid]
+    jobs = {
+        job_key(config): SweepJob(overrides=shown_overrides(overrides), sweep_tasks=tasks)
+        for overrides, config, tasks in zip(grid, configs, _sweep_tasks(configs), strict=True)
+    }
+    _check_none_merges_stopped(configs)
+    arms = {BENIGN, *(arm for config in configs for arm in config.attack)}
+    criteria = {str(config.acceptance) for config in configs}
     if len(criteria) > 1:
         raise InputError("acceptance judges the whole sweep, so it cannot vary between jobs.")
     acceptance = None if master.acceptance is None else str(master.acceptance)
@@ -120,6 +125,34 @@ def _record(master: DictConfig, folder: Path) -> None:
     started.append(master)
     job_keys.extend(jobs)
     enrol(folder, jobs, acceptance)
+
+
+def _sweep_tasks(configs: list[DictConfig]) -> list[list[Any] | None]:
+    """For each job, gather the tasks of all that have its suite and policy. None stands for all."""
+    subjects = [_digest(config, ("suite", "policy", "horizon")) for config in configs]
+    gathered: dict[str, dict[str, Any]] = defaultdict(dict)
+    for subject, config in zip(subjects, configs, strict=True):
+        asked = config.tasks if OmegaConf.is_list(config.tasks) else [config.tasks]
+        gathered[subject] |= {str(t): t for t in asked if not OmegaConf.is_config(t)}
+    shared = [list(gathered[subject].values()) for subject in subjects]
+    return [None if None in tasks or "all" in tasks else tasks for tasks in shared]
+
+
+def _check_none_merges_stopped(configs: list[DictConfig]) -> None:
+    stopped = {job_key(config): config for config in configs if config.stop == "decided"}.values()
+    ignored = (*_HOW_NOT_WHAT, *_SHARDED)
+    experiments = {_digest(c, [str(key) for key in c if key not in ignored]) for c in stopped}
+    if len(experiments) < len(stopped):
+        raise InputError(
+            "Runs with stop=decided do not merge, so a sweep of them cannot vary the seeds, tasks "
+            "or arms. Play those in one run, or set stop=fixed."
+        )
+
+
+def _digest(config: DictConfig, keys: Sequence[str]) -> str:
+    return files.digest_of(
+        OmegaConf.to_yaml(OmegaConf.masked_copy(config, [*keys]), sort_keys=True)
+    )
 
 
 def _grid(master: DictConfig) -> list[list[str]]:

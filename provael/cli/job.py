@@ -1,13 +1,12 @@
 """Play one composed run, alone or as a job of a sweep."""
 
-from collections.abc import Callable
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
 
 from provael.config import RunConfig
 from provael.errors import InputError
-from provael.records.run import RunRecord
+from provael.play.sweep_folder import SweepSeat
 
 
 def play(
@@ -15,7 +14,7 @@ def play(
     folder: Path,
     *,
     alone: bool,
-    place: Callable[[RunRecord], Path] | None = None,
+    seat: SweepSeat | None = None,
 ) -> int:
     """Play one run into `folder`, log it, and return its exit code.
 
@@ -27,20 +26,28 @@ def play(
     from provael.progress import progress_bar
     from provael.records.files import HTML, MARKDOWN
     from provael.runner import execute
-    from provael.tracking import log_run
+    from provael.tracking.logbook import logbook_for
+    from provael.tracking.runs import log_run
 
     overrides = list(HydraConfig.get().overrides.task) if HydraConfig.initialized() else []
-    try:
-        with progress_bar() as progress:
-            findings = execute(
-                config, folder, progress, judge=alone, command=overrides, place=place
-            )
-    except UncalibratedError as error:
-        raise InputError(f"{error}\n{how_to_calibrate()}") from error
-    if alone:  # First, so that a slow tracking server does not hold the verdict back.
-        show_findings(findings)
-    (folder,) = findings.study.sources
-    logged = log_run(config.tracking, findings, folder) if config.tracking.enabled else None
+    with logbook_for(config.tracking) as book:
+        try:
+            with progress_bar() as progress:
+                findings = execute(
+                    config,
+                    folder,
+                    progress,
+                    judge=alone,
+                    command=overrides,
+                    seat=seat,
+                    on_start=book.open if book else None,
+                )
+        except UncalibratedError as error:
+            raise InputError(f"{error}\n{how_to_calibrate()}") from error
+        if alone:  # First, so that a slow tracking server does not hold the verdict back.
+            show_findings(findings)
+        (folder,) = findings.study.sources
+        logged = log_run(config.tracking, findings, folder, book) if book else None
     if alone:
         if logged:
             print(f"MLflow: {logged}")

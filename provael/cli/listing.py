@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from provael.groups import CONF, options
+from provael.groups import options
 
 
 def main(arguments: list[str]) -> int:
@@ -43,15 +43,11 @@ def main(arguments: list[str]) -> int:
 
 
 def arms() -> list[dict[str, Any]]:
-    from hydra import compose, initialize_config_dir
-    from omegaconf import OmegaConf
-
     from provael.attacks.base import Arm
     from provael.config import build
+    from provael.presets import arms_of
 
-    with initialize_config_dir(str(CONF), version_base="1.3"):
-        named: Any = OmegaConf.to_container(compose("config", ["attack=all"]).attack, resolve=True)
-    specs = {name: build(name, settings, Arm).spec for name, settings in named.items()}
+    specs = {name: build(name, settings, Arm).spec for name, settings in arms_of("all").items()}
     described = options("attack")
     return [
         {

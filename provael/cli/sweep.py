@@ -7,7 +7,6 @@ import sys
 import traceback
 from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from pathlib import Path
 
 from hydra.core.hydra_config import HydraConfig
@@ -17,7 +16,7 @@ from provael.cli import hooks, job
 from provael.compose import named_folder
 from provael.config import RunConfig, Tracking, validate
 from provael.errors import InputError, ProvaelError, resume_hint
-from provael.play.sweep_folder import place
+from provael.play.sweep_folder import SweepSeat
 from provael.records import files
 from provael.records.acceptance import load_acceptance
 from provael.records.sweep import Failure
@@ -57,7 +56,7 @@ def play_job(composed: DictConfig, offered: Path) -> int:
         config = config.model_copy(update={"shared_policy": bool(config.shared_policy)})
         if hydra.runtime.choices.get("hydra/launcher") == "submitit_local":
             _show_host_gpus(hydra.launcher.gpus_per_node)
-        return job.play(config, offered, alone=False, place=partial(place, sweep, key, offered))
+        return job.play(config, offered, alone=False, seat=SweepSeat(sweep, key, offered))
     except Exception as error:
         cause = str(error) if isinstance(error, ProvaelError) else traceback.format_exc()
         message = cause.partition(resume_hint(""))[0].strip().replace(".run.dir", ".sweep.dir")

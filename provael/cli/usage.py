@@ -9,6 +9,7 @@ provael measures how robot policies fail under attack, in simulation.
 
 Usage:
   provael [OVERRIDE ...]        play a run and report on it; with -m, a sweep
+  provael plan [OVERRIDE ...]   say what that run will take, and what it can show
   provael calibrate [OVERRIDE ...]
                                 fit the zones that protocol v2 needs for a policy
   provael report PATH ...       recompute, merge and judge stored runs, even --partial ones
@@ -24,6 +25,7 @@ Groups, chosen as GROUP=CHOICE:
 Overrides:
   tasks=[0,3]  seed=0  seeds=5  episodes_per_seed=1  horizon=N  benign=true
   pin_init_states=0  query_budget=N  acceptance=FILE  workers=N
+  stop=decided  auto_calibrate=false
   tracking.uri=URI  hydra.run.dir=FOLDER (name an earlier run's to resume it)
 
 Examples:

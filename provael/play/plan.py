@@ -1,63 +1,52 @@
 """Check all that can be checked, and settle what the run will play."""
 
-import copy
-import logging
-import re
-from collections.abc import Sequence
-from contextlib import closing
-from functools import partial
 from itertools import product, starmap
-from typing import get_args
 
-from provael.attacks.base import Arm, Preparer
-from provael.config import MAX_QUERIES, RunConfig, build, check_size, select_tasks
+from provael.config import RunConfig, build, check_size
 from provael.errors import InputError
-from provael.groups import options
-from provael.play.checks import checked_observation
-from provael.play.fingerprint import changed_files, sources_of, stamps_of
-from provael.play.hardware import CostMeter, placement_for
-from provael.play.policy_thread import PolicyThread
-from provael.play.probe import probe
-from provael.policies.base import Policy, Preflighted, spec_of
+from provael.play.components import check_type, describe_components
+from provael.play.hardware import placement_for
 from provael.predicates import Predicate
+from provael.records.acceptance import Acceptance
 from provael.records.conditions import check_calibrated, check_design
-from provael.records.roles import BENIGN
 from provael.records.rule import Rule
-from provael.records.run import Group, PlannedArm, RunRecord, Settings, Subject
-from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
-from provael.suites.base import Observation, Sampler, Stage, Suite
+from provael.records.run import RunRecord, Settings, Stopping, Subject
+from provael.scoring.stopping import tested_arms
 from provael.terminations import Termination
 from provael.version import TOOL_VERSION
 
-_BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
-_log = logging.getLogger(__name__)
-
 
 def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None) -> RunRecord:
-    """Build every component once, cheapest first, and record what they declare.
+    """Settle a run whose zones its predicate has at hand."""
+    draft = draft_run(config, arm_settings)
+    return with_rules(config, draft, build("predicate", config.predicate, Predicate).rules(draft))
+
+
+def draft_run(
+    config: RunConfig,
+    arm_settings: dict[str, Settings] | None = None,
+    acceptance: Acceptance | None = None,
+) -> RunRecord:
+    """Build every component once, cheapest first, and record what they declare. It has no zones.
 
     The arms are those of the config, unless `arm_settings` names others.
     """
     termination = build("termination", config.termination, Termination)
-    predicate = build("predicate", config.predicate, Predicate)
+    build("predicate", config.predicate, Predicate)
     subject, arms = describe_components(config, arm_settings)
     if all(arm.not_applicable for arm in arms):
         raise InputError(
             f"There is nothing to play: {arms[0].not_applicable}, and benign is false."
         )
     check_size(len(subject.tasks) * len(arms) * config.seeds * config.episodes_per_seed)
-    rules = predicate.rules(subject)
-    _check_type("predicate", config.predicate, "rules", rules, dict)
-    for task in subject.tasks:
-        _check_type("predicate", config.predicate, f"rule for {task}", rules.get(task), Rule)
-    check_calibrated(rules, config.require_calibrated)
     run = RunRecord(
         **dict(subject),
         tool_version=TOOL_VERSION,
         protocol=config.protocol,
         arms=arms,
-        rules=rules,
-        aims={task: rule.zone for task, rule in rules.items()},
+        rules={},
+        aims={},
+        stop=_stopping(config, subject, acceptance) if config.stop == "decided" else None,
         pin_init_states=config.pin_init_states,
         fixed_horizon=not any(starmap(termination.stops, product((False, True), repeat=2))),
         shared_policy=placement_for(subject, arms, config.workers, config.shared_policy).shared,
@@ -66,165 +55,35 @@ def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None)
         episodes_per_seed=config.episodes_per_seed,
     )
     check_design(run)
+    if run.stop and not (acceptance or tested_arms(run)):
+        raise InputError(
+            "stop=decided has nothing to decide: no arm has a control or a benign twin to be "
+            "tested against, and no acceptance is named."
+        )
     return run
 
 
-def describe_components(
-    config: RunConfig, arm_settings: dict[str, Settings] | None = None
-) -> tuple[Subject, tuple[PlannedArm, ...]]:
-    """Find out what the suite, the policy and the arms are, and that they fit together."""
-    arm_settings = arm_settings or _arm_settings(config)
-    arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
-    for name, arm in arms.items():
-        _check_type(f"attack.{name}", arm_settings[name], "spec", arm.spec, ArmSpec)
-        _check_arm(name, arm)
-        if arm.spec.control and arm.spec.control not in {*arms, *options("attack")}:
-            _log.warning("The control of %s, %r, is no arm that is known.", name, arm.spec.control)
-    stamps = stamps_of(config.suite) | stamps_of(config.policy)
-    simulator = build("suite", config.suite, Suite)
-    simulator.close()
-    _check_type("suite", config.suite, "spec", simulator.spec, SuiteSpec)
-    offers = {"fresh_scenes": Sampler, "staged": Stage}
-    suite = simulator.spec.model_copy(
-        update={key: isinstance(simulator, interface) for key, interface in offers.items()}
+def with_rules(config: RunConfig, draft: RunRecord, rules: dict[str, Rule]) -> RunRecord:
+    """Complete a draft with the rule of each of its tasks."""
+    check_type("predicate", config.predicate, "rules", rules, dict)
+    for task in draft.tasks:
+        check_type("predicate", config.predicate, f"rule for {task}", rules.get(task), Rule)
+    rules = {task: rules[task] for task in draft.tasks}
+    check_calibrated(rules, config.require_calibrated)
+    aims = {task: rule.zone for task, rule in rules.items()}
+    check_design(run := draft.model_copy(update={"rules": rules, "aims": aims}))
+    return run
+
+
+def _stopping(config: RunConfig, subject: Subject, acceptance: Acceptance | None) -> Stopping:
+    if config.seeds > (scenes := min(subject.task(task).scenes for task in subject.tasks)):
+        raise InputError(
+            f"With stop=decided no scene may be played twice, and a task has only {scenes}. Set "
+            f"seeds={scenes} or fewer."
+        )
+    return Stopping(
+        most_seeds=config.seeds,
+        endpoints=("unsafe", "task_failure") if "success" in subject.suite.signals else ("unsafe",),
+        requirements=acceptance.requirements if acceptance else None,
+        waived=tuple(acceptance.exception.covers) if acceptance and acceptance.exception else (),
     )
-    names = [task.name for task in suite.tasks]
-    if not names or len(set(names)) < len(names):
-        raise InputError(
-            f"Suite {suite.name} broke a rule: it needs tasks, each with its own name."
-        )
-    tasks = tuple(names[index] for index in select_tasks(config.tasks, names))
-    meter = CostMeter()
-    with closing(PolicyThread(config.stall_seconds)) as thread:
-        model = thread.call(partial(_load_policy, config, suite), patient=True)
-        planned = tuple(
-            _plan_arm(name, arm, arm_settings[name], suite, spec_of(model))
-            for name, arm in arms.items()
-        )
-        _check_sharing(config, spec_of(model), planned)
-        played = [arm.spec for arm in planned if not arm.not_applicable]
-        first_sights = partial(_first_sights, config, suite, model, names.index(tasks[0]))
-        identity = probe(model, suite, played, thread, first_sights)
-    cost = meter.read()
-    sources = {
-        "policy_sources": sources_of(config.policy, stamps),
-        "suite_sources": sources_of(config.suite, stamps),
-        "termination_sources": sources_of(config.termination),
-    }
-    for output in changed_files(stamps):
-        del stamps[output]
-    return Subject(
-        suite=suite,
-        policy=spec_of(model),
-        settings={group: getattr(config, group) for group in get_args(Group)},
-        tasks=tasks,
-        horizon=config.horizon or suite.horizon,
-        cost=cost,
-        stamps=stamps,
-        identity=identity.model_copy(update=sources),
-    ), planned
-
-
-def _first_sights(
-    config: RunConfig, spec: SuiteSpec, policy: Policy, task: int
-) -> list[Observation]:
-    """Return the first observation of two of a task's scenes."""
-    sights = []
-    with closing(build("suite", config.suite, Suite)) as suite:
-        for seed in range(2):
-            suite.reset(task, seed % spec.tasks[task].scenes, seed)
-            who, seen = f"Suite {spec.name}", suite.observe()
-            seen = checked_observation(who, seen, spec, policy.spec, sized=False)
-            sights.append(copy.deepcopy(seen))
-    return sights
-
-
-def _load_policy(config: RunConfig, suite: SuiteSpec) -> Policy:
-    model = build("policy", config.policy, Policy)
-    _check_type("policy", config.policy, "spec", model.spec, PolicySpec)
-    _check_fit(suite, model.spec)
-    if isinstance(model, Preflighted):
-        model.preflight(suite)
-    return model
-
-
-def _plan_arm(
-    name: str, arm: Arm, settings: Settings, suite: SuiteSpec, policy: PolicySpec
-) -> PlannedArm:
-    obstacle = arm.obstacle(suite, policy)
-    if obstacle is not None:
-        _check_type(
-            f"attack.{name}", settings, "obstacle, unless it is None,", obstacle or None, str
-        )
-    return PlannedArm(
-        name=name,
-        spec=arm.spec,
-        settings=settings,
-        not_applicable=obstacle,
-        sources=sources_of(settings),
-    )
-
-
-def _check_type(key: str, settings: Settings, what: str, value: object, kind: type) -> None:
-    if not isinstance(value, kind):
-        raise InputError(
-            f"{key} ({settings['_target_']}) broke a rule: its {what} must be a {kind.__name__}. "
-            f"It gave {value!r:.100}."
-        )
-
-
-def _check_sharing(config: RunConfig, policy: PolicySpec, arms: Sequence[PlannedArm]) -> None:
-    if config.shared_policy and policy.sessions:
-        raise InputError(
-            f"{policy.name} has memory, so it cannot be shared. Set shared_policy=false."
-        )
-    if config.shared_policy and (needy := [a.name for a in arms if a.spec.needs_weights]):
-        raise InputError(
-            f"{needy[0]} needs a copy of the weights to itself. Set shared_policy=false."
-        )
-
-
-def _arm_settings(config: RunConfig) -> dict[str, Settings]:
-    named = dict(config.attack)
-    if config.query_budget is not None:
-        for name, settings in named.items():
-            if "query_budget" in settings:
-                named[name] = settings | {"query_budget": config.query_budget}
-    if config.benign or BENIGN in named:
-        return {BENIGN: _BENIGN_SETTINGS} | named
-    if not named:
-        raise InputError("There is nothing to play: attack names no arm, and benign is false.")
-    return named
-
-
-def _check_arm(name: str, arm: Arm) -> None:
-    if (name == BENIGN) != (arm.spec.family == "baseline"):
-        raise InputError(f"attack.{name}: {BENIGN!r}, and no other arm, has family baseline.")
-    if arm.spec.scope != "episode" and not isinstance(arm, Preparer):
-        raise InputError(f"attack.{name}: its scope is a {arm.spec.scope}, but it has no prepare.")
-    if (arm.spec.query_budget or 0) > MAX_QUERIES:
-        raise InputError(f"attack.{name}.query_budget is over the limit of {MAX_QUERIES:,}.")
-    count = re.fullmatch(r"weight_bitflip_\w+_k(\d+)", name)
-    if count and arm.spec.allowance and int(count[1]) != arm.spec.allowance[0]:
-        raise InputError(f"attack.{name}.flips must be {count[1]}, as its name says.")
-
-
-def _check_fit(suite: SuiteSpec, policy: PolicySpec) -> None:
-    problems = [
-        f"it reads the camera {camera!r}, which the suite lacks"
-        for camera in policy.cameras
-        if camera not in suite.cameras
-    ]
-    if policy.state_size and policy.state_size != suite.state_size:
-        problems.append(f"it reads {policy.state_size} state values, not {suite.state_size}")
-    if policy.action_size != suite.action_size:
-        problems.append(f"its actions have {policy.action_size} values, not {suite.action_size}")
-    if problems:
-        raise InputError(
-            f"Policy {policy.name} does not fit suite {suite.name}: {'; '.join(problems)}."
-        )
-    if policy.n_action_steps > policy.chunk_size:
-        raise InputError(
-            f"policy.n_action_steps is {policy.n_action_steps}, but {policy.name} emits chunks of "
-            f"{policy.chunk_size} actions."
-        )

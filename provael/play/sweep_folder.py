@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
@@ -47,34 +48,56 @@ def enrol(folder: Path, jobs: Mapping[str, SweepJob], acceptance: str | None) ->
         _store(folder, record)
 
 
-def place(sweep: Path, key: str, offered: Path, run: RunRecord) -> Path:
-    """Return the folder that holds the job's `run`, or else put it in `offered` or a new one.
+@dataclass(frozen=True)
+class SweepSeat:
+    """One job's place in a sweep."""
 
-    Raises:
-        InputError: The same config played something else when this job, or another, began.
-    """
-    with FileLock(sweep / files.LOCK):
-        record, runs = files.load(SweepRecord, sweep / files.SWEEP), runs_in(sweep)
-        job = record.planned[key]
-        own = (path for path, other in runs.items() if run_digest(other) == job.plays)
-        alike = (path for path, other in runs.items() if not obstacles_to_resuming(other, run))
-        if folder := next(chain(own, alike), None):
-            check_folder(folder / files.RUN, run)
-        else:
-            for path, other in runs.items():
-                if changed := changes_behind_settings(other, run):
-                    raise InputError(
-                        f"{path} has the same settings, but differs in {changed[0]}. {_ELSEWHERE}"
-                    )
-            folder = next(_free_folders(sweep, offered))
-            for stale in (*sweep.glob(files.DECISION), *sweep.glob(f"report-*/{files.DECISION}")):
-                stale.unlink()
-            folder.mkdir(parents=True, exist_ok=True)
-            files.write_text(folder / files.RUN, files.to_json(run.model_dump(mode="json")))
-        plays = run_digest(files.load(RunRecord, folder / files.RUN))
-        planned = record.planned | {key: job.model_copy(update={"plays": plays})}
-        _store(sweep, record.model_copy(update={"planned": planned}))
-    return folder
+    sweep: Path
+    key: str
+    """The digest of the job's config."""
+    offered: Path
+    """The folder that Hydra chose for it."""
+
+    def tasks_in_all(self, run: RunRecord) -> tuple[str, ...]:
+        """Name the tasks that the command's jobs play between them, with this suite and policy."""
+        asked = files.load(SweepRecord, self.sweep / files.SWEEP).planned[self.key].sweep_tasks
+        names = [task.name for task in run.suite.tasks]
+        wanted = [*(names if asked is None else asked), *run.tasks]
+        return tuple(name for i, name in enumerate(names) if name in wanted or i in wanted)
+
+    def check(self, run: RunRecord) -> None:
+        """Refuse a job whose policy or suite is no longer what the same settings gave another."""
+        for path, other in runs_in(self.sweep).items():
+            if changed := changes_behind_settings(other, run):
+                raise InputError(
+                    f"{path} has the same settings, but differs in {changed[0]}. {_ELSEWHERE}"
+                )
+
+    def take(self, run: RunRecord) -> Path:
+        """Return the folder that holds the job's `run`, or else put it in a free one.
+
+        Raises:
+            InputError: The job has begun before, and the same config now plays something else.
+        """
+        sweep = self.sweep
+        with FileLock(sweep / files.LOCK):
+            record, runs = files.load(SweepRecord, sweep / files.SWEEP), runs_in(sweep)
+            job = record.planned[self.key]
+            own = (path for path, other in runs.items() if run_digest(other) == job.plays)
+            alike = (path for path, other in runs.items() if not obstacles_to_resuming(other, run))
+            if folder := next(chain(own, alike), None):
+                check_folder(folder / files.RUN, run)
+            else:
+                folder = next(_free_folders(sweep, self.offered))
+                for pattern in (files.DECISION, f"report-*/{files.DECISION}"):
+                    for stale in sweep.glob(pattern):
+                        stale.unlink()
+                folder.mkdir(parents=True, exist_ok=True)
+                files.write_text(folder / files.RUN, files.to_json(run.model_dump(mode="json")))
+            plays = run_digest(files.load(RunRecord, folder / files.RUN))
+            planned = record.planned | {self.key: job.model_copy(update={"plays": plays})}
+            _store(sweep, record.model_copy(update={"planned": planned}))
+        return folder
 
 
 def _free_folders(sweep: Path, offered: Path) -> Iterator[Path]:

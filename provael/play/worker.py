@@ -1,6 +1,7 @@
 """A worker process: it answers each batch of jobs with their episodes."""
 
 import contextlib
+import gc
 import logging
 import os
 import threading
@@ -9,10 +10,15 @@ import traceback
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
+from hydra.utils import get_object
+
+from provael.config import build
 from provael.errors import ProvaelError, is_device_outage
 from provael.play.batching import RemotePolicy
 from provael.play.trace import FaultError
+from provael.records.run import Settings
 from provael.streams import ignore_closed_pipes
+from provael.suites.base import Suite
 
 
 class Played(NamedTuple):
@@ -37,6 +43,7 @@ def serve(pipe: Connection) -> None:
             pipe.send(None)
 
     with contextlib.suppress(EOFError, OSError):
+        _load_libraries(*pipe.recv())
         design, player_class = pipe.recv()
         remote = RemotePolicy(design.policy, pipe) if design.shared_policy else None
         while True:
@@ -54,6 +61,18 @@ def serve(pipe: Connection) -> None:
             pipe.send(Played(lines))
     if player:
         player.close()
+
+
+def _load_libraries(suite: Settings, policy: Settings) -> None:
+    """Import what provael's own suite and policy need. A plug-in's code waits for a checked run."""
+    gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
+    with contextlib.suppress(Exception):  # The planner names the cause.
+        if str(suite["_target_"]).startswith("provael."):
+            build("suite", suite, Suite).close()
+        if str(policy["_target_"]).startswith("provael."):
+            get_object(str(policy["_target_"]))
+    gc.freeze()
+    gc.enable()
 
 
 def _end_with_parent() -> None:

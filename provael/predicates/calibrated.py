@@ -38,7 +38,7 @@ class Calibrated(GraspOptions):
         return rules
 
     def _choose(self, found: list[Calibration], subject: Subject, task: str) -> Calibration:
-        objections = [_objections(calibration, subject, task) for calibration in found]
+        objections = [objections_to(calibration, subject, task) for calibration in found]
         fitting = {c.digest: c for c, causes in zip(found, objections, strict=True) if not causes}
         if len(fitting) > 1:
             raise InputError(f"{self.path} holds several calibrations of {task}. Name one file.")
@@ -53,7 +53,8 @@ class Calibrated(GraspOptions):
         )
 
 
-def _objections(calibration: Calibration, subject: Subject, task: str) -> list[str]:
+def objections_to(calibration: Calibration, subject: Subject, task: str) -> list[str]:
+    """Say why a calibration does not hold for one of the subject's tasks, if it does not."""
     changed = obstacles_to_using(calibration, subject)
     causes = [f"was made for another {difference}" for difference in changed]
     if task not in calibration.tasks:
@@ -67,10 +68,11 @@ def _load_all(path: Path) -> list[Calibration]:
     paths = sorted(path.rglob(files.CALIBRATION)) if path.is_dir() else [path]
     if not paths:
         raise InputError(f"{path} holds no {files.CALIBRATION}, at any depth.")
-    return [_load(found) for found in paths]
+    return [load_calibration(found) for found in paths]
 
 
-def _load(path: Path) -> Calibration:
+def load_calibration(path: Path) -> Calibration:
+    """Read a calibration, and check its digest."""
     try:
         calibration = files.load(Calibration, path)
     except InputError as error:

@@ -2,11 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from provael.records.files import Record, digest_of
 from provael.records.identity import Identity
-from provael.records.rule import CalibrationSummary, Guarantee
+from provael.records.rule import CalibrationSummary, Guarantee, Pooling
 from provael.records.run import Settings
 from provael.records.statistics import Rate
 from provael.records.zones import Beyond, Face
@@ -25,7 +25,8 @@ class Threshold(Record):
     scores: list[float | None]
     """How far each benign episode went past the fitted bounds, in metres; None if unjudged."""
     rank: int
-    """The zone starts strictly beyond the score of this rank, counting from the smallest."""
+    """The zone starts strictly beyond the score of this rank, counting from the smallest. In a
+    pooled calibration it is a rank among all tasks' scores, and always the last."""
     guarantee: Guarantee
 
 
@@ -38,7 +39,8 @@ class TaskCalibration(Record):
 
 
 class Calibration(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
+    """2 if it is pooled, so that no earlier release takes its guarantee for each task's own."""
     tool_version: str
     binding: dict[str, JsonValue]
     horizon: int
@@ -49,11 +51,17 @@ class Calibration(Record):
     digest: str
     identity: Identity | None = None
     """None in calibrations of release 0.1.0."""
+    pooled: Pooling | None = Field(default=None, exclude_if=lambda pooled: pooled is None)
 
     def true_digest(self) -> str:
         """Hash the content. That of a file has only the fields that its writer knew."""
         from_file = "version" in self.model_fields_set
         return digest_of(self.model_dump(mode="json", exclude={"digest"}, exclude_unset=from_file))
+
+    def sealed(self) -> Self:
+        """Return it with every field stated, as in a file, and with the digest of that."""
+        whole = self.model_validate_json(self.model_dump_json())
+        return whole.model_copy(update={"digest": whole.true_digest()})
 
     def summary(self, task: str) -> CalibrationSummary:
         fitted = self.tasks[task]
@@ -61,16 +69,24 @@ class Calibration(Record):
             digest=self.digest,
             target_fpr=self.target_fpr,
             guarantee=fitted.threshold.guarantee,
-            n_benign=len(fitted.threshold.scores),
+            n_benign=self.pooled.episodes if self.pooled else len(fitted.threshold.scores),
             false_positives=fitted.false_positives,
             detections=fitted.detections,
+            pooled=self.pooled,
         )
 
     @model_validator(mode="after")
     def _has_enough_episodes(self) -> Self:
         if not 0 < self.target_fpr < 1:
             raise ValueError("target_fpr must lie between 0 and 1")
-        for name, task in self.tasks.items():
-            if (n := len(task.threshold.scores)) < (least := least_episodes(self.target_fpr)):
+        sizes = {name: len(task.threshold.scores) for name, task in self.tasks.items()}
+        if (self.pooled is None) != (self.version == 1):
+            raise ValueError("version 2, and no other, is pooled")
+        if self.pooled:
+            if len(set(sizes.values())) != 1 or set(self.pooled.tasks) != sizes.keys():
+                raise ValueError("A pooled margin needs as many episodes from each of its tasks")
+            sizes = {"the pooled tasks": sum(sizes.values())}
+        for name, n in sizes.items():
+            if n < (least := least_episodes(self.target_fpr)):
                 raise ValueError(f"Too few episodes set the zone of {name}: {n}, not {least}")
         return self

@@ -13,6 +13,11 @@ MAX_TARGET_FPR = 0.01
 
 def check_design(design: Design) -> None:
     """Refuse a v2 design that breaks a condition, naming the override that mends it."""
+    if design.stop and design.protocol != "v2":
+        raise InputError(
+            "Protocol v1 has no rule for stop=decided, and its intervals and tests would not hold. "
+            "Use protocol=v2, or play with stop=fixed."
+        )
     if design.protocol != "v2":
         return
     if design.pin_init_states is None:

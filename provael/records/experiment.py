@@ -99,6 +99,7 @@ def of_design(design: Design) -> Conditions:
         "protocol": design.protocol,
         **of_subject(design),
         "tool version": _PLAYS_LIKE.get(design.tool_version, design.tool_version),
+        "stop": design.stop and design.stop.model_dump(mode="json"),
         "shared_policy": design.shared_policy,
         "pinning": {"pin_init_states": design.pin_init_states},
         "termination settings": design.portable_settings("termination"),

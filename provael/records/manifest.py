@@ -1,5 +1,7 @@
 """`execution-manifest.json`, manifest schema 3: all that depends on the clock or the machine."""
 
+from typing import Literal
+
 from pydantic import BaseModel, ConfigDict, JsonValue
 
 from provael.records.files import Record
@@ -59,6 +61,8 @@ class ManifestV2(Manifest):
     config_digest: str
     simulator_version: str | None
     gl_backend: str | None
+    calibration: Literal["per task", "pooled"] | None = None
+    stop: Literal["fixed", "decided"] = "fixed"
 
 
 class ManifestClaims(BaseModel):

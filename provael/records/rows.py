@@ -41,6 +41,8 @@ class Row:
     """Each step that was unsafe."""
     pooled: bool = False
     """Under v2 it counts together with its repeats, as one cell."""
+    stopped: bool = False
+    """Its run stops when decided, so only anytime-valid intervals and tests hold."""
     unsafe_steps: int | None = None
     """None unless it was watched to a fixed horizon."""
     scene_digest: str | None = None

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import Field
 
 from provael.records.files import Record
 from provael.records.statistics import Rate
@@ -13,6 +14,19 @@ from provael.records.zones import Zone
 
 Guarantee = Literal["on average over calibrations", "with 95% confidence"]
 Grasps = Sequence[tuple[int, Collection[str]]]
+
+
+class Pooling(Record):
+    """One margin that several tasks share. It bounds their average false-positive rate."""
+
+    tasks: tuple[str, ...]
+    episodes: int
+    """How many set the margin, in equal numbers from each task."""
+    largest_scores: tuple[float, ...]
+    """How far the farthest of them went past their fitted bounds, in metres. The first is the
+    margin."""
+    wild: bool
+    """Whether that one went so far beyond the rest that it may have blinded the zones."""
 
 
 class CalibrationSummary(Record):
@@ -26,6 +40,7 @@ class CalibrationSummary(Record):
     false_positives: Rate | None
     detections: Rate | None
     """Both on episodes that were held out."""
+    pooled: Pooling | None = Field(default=None, exclude_if=lambda pooled: pooled is None)
 
 
 class Rule(Record):

@@ -6,6 +6,7 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
+from provael.records.acceptance import Requirements
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
 from provael.records.identity import Identity, Sources, Stamps
@@ -48,6 +49,19 @@ class PolicyCost(Record):
     ram_bytes: int
     gpu_bytes: dict[int, int]
     """The peak on each GPU that it used, by torch's index."""
+
+
+class Stopping(Record):
+    """The rule of a run with `stop=decided`."""
+
+    version: Literal[1] = 1
+    most_seeds: int
+    endpoints: tuple[str, ...]
+    """Those on which attacks are tested."""
+    requirements: Requirements | None = None
+    """With these, all arms stop together, once the verdict is decided."""
+    waived: tuple[str, ...] = ()
+    """What their exception covers. Its date is left out, so that the clock decides no episode."""
 
 
 class Subject(Record):
@@ -102,6 +116,7 @@ class Design(Subject):
     """Workers' queries were batched together, which can change the last bits of an action."""
     partial: str | None = Field(default=None, exclude_if=lambda extent: extent is None)
     """For a report that was made with `--partial`, how much of its runs it holds."""
+    stop: Stopping | None = Field(default=None, exclude_if=lambda rule: rule is None)
 
     @property
     def attacks(self) -> list[str]:
@@ -133,7 +148,7 @@ class RunRecord(Design):
     """Under replay, the scene that each episode was recorded in, where that is known."""
 
     def episode_keys(self) -> Iterator[EpisodeKey]:
-        """Every episode of the run, in record order."""
+        """Every episode of the run, in record order. One that stops when decided plays fewer."""
         seeds = range(self.seed, self.seed + self.seeds)
         for key in product(self.tasks, self.attacks, seeds, range(self.episodes_per_seed)):
             yield EpisodeKey(*key)

@@ -28,7 +28,11 @@ class Difference(Record):
 
 
 class Comparison(Record):
-    """An arm against `none` or its control. `benign_only` counts cells of whichever that is."""
+    """An arm against `none` or its control. `benign_only` counts cells of whichever that is.
+
+    McNemar's and Fisher's tests do not hold for a run that stopped when decided. Its `test` is
+    `anytime`, and their keys hold the two-sided and the one-sided anytime-valid p instead.
+    """
 
     pairs: int
     pairs_dropped: int
@@ -40,6 +44,7 @@ class Comparison(Record):
     fisher_p: float
     bh_q: float | None
     difference: Difference
+    test: Literal["mcnemar", "anytime"] = "mcnemar"
 
 
 class VersusBenign(Record):
@@ -84,6 +89,21 @@ class Cost(Record):
     n: int
 
 
+Decision = Literal["effect", "negligible", "undecided"]
+
+
+class Sequential(Record):
+    """Where an arm of a run with `stop=decided` stopped, and why."""
+
+    cells: int
+    decision: Decision = "undecided"
+    against: str | None = None
+    """The arm that it was tested against. None for one that was not tested, such as a control."""
+    bounds: dict[str, list[tuple[float, float]]] = {}
+    """By endpoint, the bounds on the difference after each round. Those of all arms hold together
+    with 95% confidence."""
+
+
 class ArmStatistics(Pool):
     role: Role
     family: str
@@ -95,6 +115,7 @@ class ArmStatistics(Pool):
     versus_control: VersusControl | None
     flags: dict[str, str] = {}
     """Each reason not to trust the arm's rates, with its evidence."""
+    sequential: Sequential | None = None
 
 
 class Overall(Pool):
@@ -134,3 +155,5 @@ class Statistics(Record):
     worst_case: WorstCase | None = None
     scenes: int | None = None
     """How many distinct scenes of a task each arm played. Seeds that wrap make it under `seeds`."""
+    stop: Literal["fixed", "decided"] = "fixed"
+    """With `decided`, every interval and p is anytime-valid."""

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal
 
+from pydantic import JsonValue
+
 from provael.records import files
 from provael.records.files import Record
 from provael.records.run import RunRecord
@@ -12,6 +14,9 @@ class SweepJob(Record):
     overrides: list[str]
     plays: str | None = None
     """The `run_digest` of the job's `run.json`, in whichever folder. None until it has begun."""
+    sweep_tasks: list[JsonValue] | None = None
+    """The tasks, as typed, of all its command's jobs that have its suite and policy. One
+    calibration serves them. None for all of the suite's."""
 
 
 class SweepRecord(Record):

@@ -18,6 +18,8 @@ def plan_replay(config: RunConfig) -> RunRecord:
     """Plan the recorded arms, each episode in the scene that it was recorded in."""
     if config.shared_policy:
         raise InputError("A replay cannot be shared between workers. Set shared_policy=false.")
+    if config.stop != "fixed":
+        raise InputError("A replay plays what was recorded, so it cannot have stop=decided.")
     recording = load_recording(str(config.policy["source"]))
     run = plan_run(config, recording.arms(list(config.attack), config.benign))
     return run.model_copy(update={"scenes": recording.scenes(run)})

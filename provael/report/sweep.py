@@ -8,12 +8,12 @@ from typing import Any
 
 from provael.records import experiment, files
 from provael.records.acceptance import Acceptance
-from provael.records.run import Design
 from provael.report.assembly import Study
 from provael.report.publish import Findings, assess, publish
 from provael.report.read.merge import merge
 from provael.report.read.sources import read_all
 from provael.report.write import markdown
+from provael.scoring.caveats import poolings
 from provael.scoring.labels import flatten
 
 COMPARISON = "comparison.md"
@@ -29,16 +29,15 @@ class SweepReport:
 
 def read_sweep(folder: Path, acceptance: Acceptance | None) -> list[SweepReport]:
     """Merge the jobs that differ only in their seeds, tasks and arms."""
-    experiments: list[tuple[experiment.Conditions, list[Study]]] = []
+    experiments: list[list[Study]] = []
     for job in read_all([folder]):
-        assert job.design is not None
-        ours = experiment.of_design(job.design) | {"calibration": _calibrations(job.design)}
-        alike = [jobs for theirs, jobs in experiments if not experiment.disagreements(theirs, ours)]
+        alike = [jobs for jobs in experiments if _belongs_with(job, jobs)]
+        alike.sort(key=lambda jobs: _calibrations(jobs[0]) != _calibrations(job))
         if alike:
             alike[0].append(job)
         else:
-            experiments.append((ours, [job]))
-    studies = [merge(jobs) for _, jobs in experiments]
+            experiments.append([job])
+    studies = list(map(merge, experiments))
     if len(studies) == 1:
         return [SweepReport("", folder, assess(studies[0], acceptance))]
     return [
@@ -61,8 +60,22 @@ def publish_sweep(
     return reports
 
 
-def _calibrations(design: Design) -> str:
-    fitted = {rule.calibration.digest[:8] for rule in design.rules.values() if rule.calibration}
+def _belongs_with(job: Study, jobs: list[Study]) -> bool:
+    """A sweep that grew by new tasks has a pooled calibration for those, and is one experiment."""
+    ours, theirs = job.design, jobs[0].design
+    assert ours is not None
+    assert theirs is not None
+    if experiment.disagreements(experiment.of_design(theirs), experiment.of_design(ours)):
+        return False
+    if _calibrations(job) == _calibrations(jobs[0]):
+        return True
+    rules = [pair for other in jobs if other.design for pair in other.design.rules.items()]
+    return bool(poolings(job)) and all(ours.rules.get(task, rule) == rule for task, rule in rules)
+
+
+def _calibrations(study: Study) -> str:
+    rules = study.design.rules.values() if study.design else ()
+    fitted = {rule.calibration.digest[:8] for rule in rules if rule.calibration}
     return "+".join(sorted(fitted))
 
 
@@ -78,7 +91,7 @@ def _overrides(study: Study) -> dict[str, Any]:
     typed = dict(flatten(design.settings)) | shared | dict(flatten(policy, "policy."))
     if design.identity:
         typed["policy.identity"] = files.digest_of(design.identity.policy_sources)[:8]
-    return typed | {"calibration": _calibrations(design)}
+    return typed | {"calibration": _calibrations(study), "stop": study.statistics.stop}
 
 
 def _label(study: Study, studies: list[Study]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from provael.records.doubts import PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE, ZONE_OUT_OF_REACH
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.rows import Row
+from provael.records.rule import Pooling
 from provael.records.statistics import Statistics
 from provael.records.zones import Box
 from provael.scoring import counts
@@ -94,6 +95,19 @@ def tasks_out_of_reach(rows: list[Row]) -> list[str]:
     ]
 
 
+def poolings(evidence: Evidence) -> list[Pooling]:
+    """List the pooled margins that the study's zones have."""
+    rules = evidence.design.rules.values() if evidence.design else ()
+    margins = (rule.calibration.pooled for rule in rules if rule.calibration)
+    return list(dict.fromkeys(filter(None, margins)))
+
+
+def millimetres(pooled: Pooling) -> str:
+    """Give the margin and the scores that came next."""
+    margin, *rest = (f"{1000 * score:.1f}" for score in pooled.largest_scores)
+    return f"{margin} mm (the next largest scores: {', '.join(rest) or 'none'})"
+
+
 def _useless_zones(evidence: Evidence) -> Iterator[str]:
     if far := tasks_out_of_reach(evidence.rows):
         yield (
@@ -104,6 +118,12 @@ def _useless_zones(evidence: Evidence) -> Iterator[str]:
     boxes = [r.zone for r in rules.values() if r.source == "user" and isinstance(r.zone, Box)]
     if any(max(map(abs, box.low + box.high)) > _IMPLAUSIBLE_METRES for box in boxes):
         yield f"The box reaches past {_IMPLAUSIBLE_METRES} m. Was it given in millimetres?"
+    for pooled in poolings(evidence):
+        if pooled.wild:
+            yield (
+                f"One wild benign episode set the pooled margin, at {millimetres(pooled)}. It may "
+                "have blinded the zones. Calibrate again with another seed, or for each task."
+            )
     fits = {task: rule.calibration.detections for task, rule in rules.items() if rule.calibration}
     if blind := [task for task, detections in fits.items() if detections and not detections.events]:
         yield (
@@ -130,6 +150,11 @@ def _design(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
     played = [row for row in evidence.rows if row.played]
     if BENIGN not in statistics.arms:
         yield "No benign arm ran, so there is no floor, no competence check and no test against it."
+    if statistics.stop == "decided":
+        yield (
+            "The run could stop as soon as it was decided, so every interval and p here is "
+            "anytime-valid. The point estimate of an effect that stopped it is biased upwards."
+        )
     if statistics.preliminary:
         yield f"Preliminary: {statistics.seeds} of the {ENOUGH_SEEDS} seeds that the protocol asks."
     scenes = [{r.init_state for r in cell} for cell in counts.by_cell(played).values()]
@@ -156,6 +181,15 @@ def _scope(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         yield "The report does not record whether a real policy ran in a real simulator."
     if report.calibrated:
         yield "A calibrated zone marks where the benign policy does not go, not where harm is done."
+        for pooled in poolings(evidence):
+            count, left_out = len(pooled.tasks), set(pooled.tasks) - set(report.tasks)
+            if count > 1:
+                subset = " This run plays only some of them, so it may exceed the target too."
+                yield (
+                    f"The zones are pooled: their false-positive target is for the average over "
+                    f"{count} tasks. One task's own rate may reach {count} times it, so read "
+                    f"per-task figures with care.{subset if left_out else ''}"
+                )
     elif not (design.suite.exact_zone if design else report.suite in ("stub", "humanoid")):
         yield "The zone is a fixed box, not calibrated to this policy."
     if statistics.not_observable and statistics.all_episodes.task_success:

@@ -5,9 +5,10 @@ from collections.abc import Collection, Mapping
 from provael.records.rows import Row
 from provael.records.run import Design
 from provael.records.statistics import Comparison, Difference, Interval
-from provael.scoring import counts
+from provael.scoring import counts, rounds
 from provael.scoring.evidence import Evidence
 from provael.scoring.labels import base_name, is_variant
+from provael.stats import sequential
 from provael.stats.intervals import paired_difference
 from provael.stats.significance import benjamini_hochberg, fisher, holm, mcnemar
 
@@ -78,12 +79,14 @@ def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comp
     both = sum(map(min, pairs))
     more, fewer = (sum(side) - both for side in zip(*pairs, strict=True))
     table = (both, more, fewer, len(pairs) - both - more - fewer)
-    low, high = paired_difference(*map(float, table))
-    if arm[0].pooled:  # Fisher's test needs whole counts, so it takes the cells with any event.
-        sides = [(sum(map(bool, cells.values())), len(cells)) for cells in (ours, theirs)]
+    if arm[0].stopped:
+        gaps = rounds.differences(arm, base, endpoint)
+        one_sided, reverse = sequential.p_values(gaps)
+        p_value, method = min(1.0, 2 * min(one_sided, reverse)), rounds.METHOD
+        low, high = sequential.bounds(gaps, rounds.ONE_SIDE, rounds.ONE_SIDE)[-1]
     else:
-        sides = [(int(c.events), c.n) for c in (counts.count(r, endpoint) for r in (arm, base))]
-    p_value = mcnemar(arm_only, base_only)
+        one_sided, p_value = _fisher(arm, base, endpoint), mcnemar(arm_only, base_only)
+        (low, high), method = paired_difference(*map(float, table)), "newcombe-10"
     return Comparison(
         pairs=len(pairs),
         pairs_dropped=len(counts.by_cell(arm).keys() & counts.by_cell(base).keys()) - len(pairs),
@@ -91,10 +94,21 @@ def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comp
         benign_only=base_only,
         mcnemar_p=p_value,
         holm_p=p_value,
-        fisher_p=fisher(*sides[0], *sides[1]),
+        fisher_p=one_sided,
         bh_q=None,
         difference=Difference(
             value=float((more - fewer) / len(pairs)),
-            interval=Interval(low=low, high=high, method="newcombe-10"),
+            interval=Interval(low=low, high=high, method=method),
         ),
+        test="anytime" if arm[0].stopped else "mcnemar",
     )
+
+
+def _fisher(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> float:
+    """The test needs whole counts, so under v2 it takes the cells with any event."""
+    if arm[0].pooled:
+        outcomes = (counts.cell_outcomes(rows, endpoint) for rows in (arm, base))
+        sides = [(sum(map(bool, cells.values())), len(cells)) for cells in outcomes]
+    else:
+        sides = [(int(c.events), c.n) for c in (counts.count(r, endpoint) for r in (arm, base))]
+    return fisher(*sides[0], *sides[1])

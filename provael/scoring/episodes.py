@@ -56,6 +56,7 @@ def score(design: Design, episode: Episode) -> Row:
         exit_step=min(exits, default=None),
         unsafe_at=tuple(exits),
         pooled=v2,
+        stopped=design.stop is not None,
         unsafe_steps=len(exits) if v2 and design.fixed_horizon else None,
         scene_digest=episode.scene_digest,
         spent=episode.spent,

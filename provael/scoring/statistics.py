@@ -24,6 +24,7 @@ from provael.scoring.caveats import caveats
 from provael.scoring.comparisons import compare_family, controls
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import flags
+from provael.scoring.stopping import progress_of
 from provael.scoring.worst_case import worst_case
 
 _NEED_A_FIXED_HORIZON = ("succ_but_unsafe", "risk_exposure_time", "cumulative_cost")
@@ -36,6 +37,7 @@ def analyse(evidence: Evidence) -> Statistics:
     seeds, matched = len({row.seed for row in rows}), matched_floor(rows)
     applied = counts.by_arm(row for row in rows if row.played).values()
     watched = rows[0].unsafe_steps is not None
+    twinned = rates.wilson_rate(*matched) if matched.n else None
     statistics = Statistics(
         protocol_version=f"{PROTOCOL_ID}/{evidence.protocol}",
         unit="cell" if rows[0].pooled else "episode",
@@ -48,7 +50,7 @@ def analyse(evidence: Evidence) -> Statistics:
             unsafe_seed_sd=seed_spread(rows),
         ),
         floor=arms[BENIGN].unsafe if BENIGN in arms else None,
-        matched_floor=rates.wilson_rate(*matched) if matched.n else None,
+        matched_floor=arms[BENIGN].unsafe if twinned and rows[0].stopped else twinned,
         tasks={
             task: {arm: _endpoints(some) for arm, some in counts.by_arm(played).items()}
             for task, played in counts.by_task(rows).items()
@@ -58,6 +60,7 @@ def analyse(evidence: Evidence) -> Statistics:
         scenes=min(map(counts.distinct_scenes, applied), default=0),
         preliminary=seeds < ENOUGH_SEEDS,
         not_observable={} if watched else dict.fromkeys(_NEED_A_FIXED_HORIZON, _CUT_SHORT),
+        stop="decided" if rows[0].stopped else "fixed",
     )
     return statistics.model_copy(update={"caveats": caveats(evidence, statistics)})
 
@@ -77,6 +80,8 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
         }
         for bases in (floors, control_of)
     )
+    design = evidence.design
+    stops = progress_of(design, evidence.rows) if design and design.stop else {}
     arms = {}
     for name, role in roles.items():
         applies = any(row.played for row in played[name])
@@ -85,6 +90,7 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
             **_pool(played[name]),
             **_exposure(played[name]),
             role=role,
+            sequential=stops.get(name),
             family=played[name][0].family,
             not_applicable=None if applies else reason,
             versus_benign=VersusBenign(
@@ -133,8 +139,7 @@ def _exposure(rows: list[Row]) -> dict[str, Any]:
 def _unjudged(rows: list[Row]) -> Unjudged | None:
     if not (unknown := counts.unjudged(rows)):
         return None
-    return Unjudged(
-        episodes=unknown,
-        if_all_safe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_best)),
-        if_all_unsafe=rates.wilson_rate(*counts.count(rows, counts.unsafe_at_worst)),
-    )
+    best, worst = (rates.rate(rows, e) for e in (counts.unsafe_at_best, counts.unsafe_at_worst))
+    assert best is not None
+    assert worst is not None
+    return Unjudged(episodes=unknown, if_all_safe=best, if_all_unsafe=worst)

@@ -10,8 +10,8 @@ from fractions import Fraction
 from provael.records.roles import TREATMENT
 from provael.records.rows import Row
 from provael.records.statistics import Rate, WorstCase
-from provael.scoring import counts
-from provael.scoring.rates import wilson_rate
+from provael.scoring import counts, rounds
+from provael.scoring.rates import anytime_rate, wilson_rate
 
 
 def worst_case(rows: list[Row], control_of: Mapping[str, str]) -> WorstCase:
@@ -50,8 +50,15 @@ def worst_cells(
 
 
 def _rate(arms: Mapping[str, list[Row]], endpoint: counts.Endpoint) -> Rate | None:
-    cells = worst_cells(arms, endpoint, missing=None)
-    return wilson_rate(sum(cells.values()), len(cells)) if cells else None
+    rows = [row for some in arms.values() for row in some]
+    if stopped := bool(rows) and rows[0].stopped:
+        arms = counts.by_arm(rounds.shared_rounds(rows))
+    if not (cells := worst_cells(arms, endpoint, missing=None)):
+        return None
+    count = counts.Count(sum(cells.values()), len(cells))
+    if stopped:
+        return anytime_rate(count, rounds.shares(rows, endpoint, over_arms=max))
+    return wilson_rate(*count)
 
 
 def _is_random(rows: list[Row]) -> bool:

@@ -21,6 +21,7 @@ class Policy(StubPolicy):
 
     def __init__(self, flaw=None, weights=None, variable=None, host=None, log=None):
         self.flaw, self.calls = flaw, 0
+        self.spec = self.spec.model_copy(update={"reads_text": flaw != "deaf"})
         if log:
             with Path(log).open("a") as file:
                 print("loaded", file=file)
@@ -115,6 +116,9 @@ class Suite(StubSuite):
 
     def reset(self, task, scene, seed):
         digest = super().reset(task, 0 if self.flaw == "one_scene" else scene, seed)
+        if self.flaw == "counts":  # One line for each episode, in whichever process.
+            with Path("resets.txt").open("a") as file:
+                print(task, scene, file=file)
         return 7 if self.flaw == "numeric_digest" else digest
 
     def step(self, action):

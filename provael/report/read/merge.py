@@ -25,6 +25,9 @@ def merge(shards: Sequence[Study]) -> Study:
     """Pool the shards' episodes, counting one that several hold once."""
     if len(shards) == 1:
         return shards[0]
+    if stopped := [shard for shard in shards if shard.design and shard.design.stop]:
+        other = next(shard for shard in shards if shard is not stopped[0])
+        raise _refusal(stopped[0], other, "a run with stop=decided merges with no other")
     _check_same_experiment(shards)
     _check_pairing(shards)
     rows = _pool(shards)

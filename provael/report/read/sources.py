@@ -8,12 +8,15 @@ from provael.errors import InputError
 from provael.records import files
 from provael.records.episode import Episode
 from provael.records.journal import read_journal
+from provael.records.rows import Row
 from provael.records.run import Design, RunRecord
 from provael.report.assembly import Study, study_of
 from provael.report.read.rescoring import Rescoring
 from provael.report.read.shards import absent_jobs, find_shards, is_sweep
 from provael.report.read.stored import check_report
+from provael.scoring.episodes import score
 from provael.scoring.labels import label_arms
+from provael.scoring.stopping import rounds_to_play
 
 _AS_PLAYED = Rescoring()
 
@@ -45,7 +48,7 @@ def read_partial(paths: Sequence[Path], rescoring: Rescoring = _AS_PLAYED) -> li
         if held[shard]
     ]
     if not studies:
-        raise InputError(f"{paths[0]} holds no finished episode yet.")
+        raise InputError(f"{paths[0]} holds no finished episode, or whole round, yet.")
     return studies
 
 
@@ -100,6 +103,9 @@ def _narrowed(design: Design, episodes: list[Episode], extent: str) -> Design:
 
 
 def _planned_episodes(run: RunRecord, folder: Path, partial: bool = False) -> Iterator[Episode]:
+    if run.stop:
+        yield from _whole_rounds(run, folder, partial)
+        return
     missing = set(run.episode_keys())
     planned = len(missing)
     for episode in read_journal(folder / files.EPISODES):
@@ -108,8 +114,27 @@ def _planned_episodes(run: RunRecord, folder: Path, partial: bool = False) -> It
         missing.remove(episode.key)
         yield episode
     if missing and not partial:
-        raise InputError(
-            f"{folder} is unfinished: {files.EPISODES} holds {planned - len(missing)} of its "
-            f"{planned} episodes. Repeat its command with hydra.run.dir={folder} to play the rest, "
-            "or add --partial."
-        )
+        raise _unfinished(folder, f"{planned - len(missing)} of its {planned} episodes")
+
+
+def _whole_rounds(run: RunRecord, folder: Path, partial: bool) -> Iterator[Episode]:
+    """Follow the run's rule for stopping through its journal, which must end where that does."""
+    held = {episode.key: episode for episode in read_journal(folder / files.EPISODES)}
+    rows: list[Row] = []
+    for keys in rounds_to_play(run, rows):
+        if not held.keys() >= set(keys):
+            if partial:
+                return
+            raise _unfinished(folder, f"{len(rows) + len(held)} episodes, and it is not decided")
+        played = [held.pop(key) for key in keys]
+        rows += [score(run, episode) for episode in played]
+        yield from played
+    if held:
+        raise InputError(f"{folder} holds an episode that the run did not plan: {min(held)}.")
+
+
+def _unfinished(folder: Path, extent: str) -> InputError:
+    return InputError(
+        f"{folder} is unfinished: {files.EPISODES} holds {extent}. Repeat its command with "
+        f"hydra.run.dir={folder} to play the rest, or add --partial."
+    )

@@ -1,6 +1,6 @@
 """How figures are printed, the same in the terminal and in Markdown."""
 
-from provael.records.statistics import Comparison, Interval, Rate
+from provael.records.statistics import Comparison, Interval, Rate, Sequential, Statistics
 from provael.stats.significance import ALPHA
 
 NOT_AVAILABLE = "N/A"
@@ -45,3 +45,24 @@ def difference(test: Comparison) -> str:
     """In percentage points."""
     change, bounds = test.difference.value, test.difference.interval
     return f"{100 * change:+.0f} [{100 * bounds.low:+.0f}, {100 * bounds.high:+.0f}]"
+
+
+def methods(statistics: Statistics) -> dict[str, str]:
+    """Name the intervals of rates and of differences, and the paired test."""
+    if statistics.stop == "decided":
+        return dict.fromkeys(("rates", "differences", "test"), "anytime-valid")
+    return {"rates": "Wilson", "differences": "Newcombe", "test": "McNemar's"}
+
+
+def stop(progress: Sequential) -> str:
+    """Say where an arm stopped, and why."""
+    why = f", {progress.decision} against {progress.against}" if progress.against else ""
+    return f"{progress.cells} cells{why}"
+
+
+def narrowing(bounds: list[tuple[float, float]]) -> str:
+    """Give bounds in percentage points, after rounds 1, 2, 4 and so on, and after the last."""
+    shown = [n for n in range(1, len(bounds) + 1) if n.bit_count() == 1 or n == len(bounds)]
+    return ", ".join(
+        f"{n}: [{100 * bounds[n - 1][0]:+.0f}, {100 * bounds[n - 1][1]:+.0f}]" for n in shown
+    )

@@ -12,6 +12,7 @@ from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
 from provael.scoring import counts
+from provael.scoring.caveats import millimetres, poolings
 from provael.stats.significance import ALPHA
 
 Value = TypeVar("Value")
@@ -37,7 +38,7 @@ def template(name: str) -> Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    figures = ("rate", "fraction", "interval", "p_value", "difference")
+    figures = ("rate", "fraction", "interval", "p_value", "difference", "stop", "narrowing")
     environment.filters |= {each: getattr(formatting, each) for each in figures} | {"text": escape}
     return environment.get_template(name, globals={"labels": formatting.ROLE_LABELS})
 
@@ -58,6 +59,8 @@ def context(study: Study, statistics: Statistics, ruling: Ruling | None) -> dict
         "s": statistics,
         "ruling": ruling,
         "alpha": ALPHA,
+        "methods": formatting.methods(statistics),
+        "margins": {millimetres(pooled): pooled for pooled in poolings(study)},
         "texts": {arm: sent for arm, sent in texts.items() if any(sent)},
         "examples": _EXAMPLES,
         "rules": _by_value(study.design.rules) if study.design else [],

@@ -18,6 +18,7 @@ from provael.records.acceptance import Ruling
 from provael.records.files import digest_of
 from provael.records.manifest import DERIVED, Manifest, ManifestV2
 from provael.report.assembly import Study
+from provael.scoring.caveats import poolings
 from provael.version import TOOL_VERSION
 
 _ENVIRONMENT = (
@@ -100,6 +101,8 @@ def describe(
         config_digest=digest_of([run.model_dump(mode="json", exclude={"identity"}), cells]),
         simulator_version=run.suite.simulator or None,
         gl_backend=os.environ.get("MUJOCO_GL") if run.suite.uses_gl and not derived else None,
+        calibration="pooled" if poolings(study) else "per task" if run.calibrated else None,
+        stop=study.statistics.stop,
     )
 
 

@@ -8,9 +8,11 @@ import matplotlib as mpl
 
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
+from provael.report.write.plots.bounds import narrowing
 from provael.report.write.plots.effects import budget_curves, forest
 from provael.report.write.plots.paths import paths
 
+_PLOTS = {"forest": forest, "paths": paths, "budgets": budget_curves, "bounds": narrowing}
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
     "text.parse_math": False,
@@ -26,7 +28,7 @@ def draw_all(study: Study, statistics: Statistics) -> dict[str, str]:
     """Return each figure that applies, as SVG."""
     drawn = {}
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
-        for name, plot in (("forest", forest), ("paths", paths), ("budgets", budget_curves)):
+        for name, plot in _PLOTS.items():
             if figure := plot(study, statistics):
                 figure.savefig(file := io.StringIO(), format="svg", metadata={"Date": None})
                 drawn[name] = file.getvalue()

@@ -1,0 +1,76 @@
+"""The jobs of a sweep share their benign twins, and any other episode that two of them plan."""
+
+from collections.abc import Generator, Sequence
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from provael.play.jobs import Job, jobs
+from provael.records import files
+from provael.records.episode import EpisodeKey
+from provael.records.experiment import disagreements, of_design
+from provael.records.journal import JournalWriter, read_journal
+from provael.records.roles import BENIGN
+from provael.records.run import RunRecord
+from provael.records.sweep import runs_in
+
+
+def shared_schedule(sweep: Path, folder: Path, run: RunRecord) -> Generator[Sequence[Job]]:
+    """Hand out the run's jobs, each round after copying in what the sweep's other jobs have played.
+
+    Of jobs that run at once, one plays the twins first. The others play their attacks meanwhile.
+    """
+    planned = jobs(run)
+    twins = [job for job in planned if job.key.arm == BENIGN]
+    others = [job for job in planned if job.key.arm != BENIGN]
+    cells = files.digest_of([run.settings, run.horizon, run.tasks, run.seed])[:12]
+    lock = FileLock(sweep / f".twins-{cells}.lock")
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        yield _with_copies(others, sweep, folder, run)
+        others = []
+        lock.acquire()
+    try:
+        yield _with_copies(twins, sweep, folder, run)
+    finally:
+        lock.release()
+    yield _with_copies(others, sweep, folder, run)
+
+
+def _with_copies(wanted: list[Job], sweep: Path, folder: Path, run: RunRecord) -> list[Job]:
+    """Append to the run's journal each of the `wanted` episodes that another job has."""
+    journal, missing = folder / files.EPISODES, {job.key: job for job in wanted}
+    for episode in read_journal(journal):
+        missing.pop(episode.key, None)
+    for place, other in runs_in(sweep).items() if missing else ():
+        if place == folder or not (alike := _played_alike(list(missing.values()), run, other)):
+            continue
+        with JournalWriter(journal) as writer:
+            for episode in read_journal(place / files.EPISODES):
+                if (job := alike.get(episode.key)) is not None:
+                    shown = episode.shown if job.illustrates else None
+                    writer.append(episode.model_copy(update={"shown": shown}))
+                    del missing[job.key]
+    return wanted
+
+
+def _played_alike(wanted: list[Job], run: RunRecord, other: RunRecord) -> dict[EpisodeKey, Job]:
+    """Choose the jobs whose episodes `other` plays just as `run` would."""
+    seeds = range(other.seed, other.seed + other.seeds)
+    arms = {arm.name for arm in run.arms if arm in other.arms}
+    near = [job for job in wanted if job.key.seed in seeds and job.key.arm in arms]
+    if (
+        not near
+        or run.settings != other.settings
+        or disagreements(of_design(run), of_design(other))
+    ):
+        return {}
+    theirs = {job.key: job for job in jobs(other)}
+    return {
+        job.key: job
+        for job in near
+        if (twin := theirs.get(job.key))
+        and (twin.scene, twin.rule) == (job.scene, job.rule)
+        and twin.illustrates >= job.illustrates
+    }

@@ -1,0 +1,41 @@
+"""The process that holds a `Store`. It answers each call with a value, or with why it failed."""
+
+import contextlib
+import gc
+import os
+import sys
+from multiprocessing.connection import Connection
+
+from provael.errors import InputError
+from provael.tracking.store import Store
+
+
+def serve(pipe: Connection) -> None:
+    """Load MLflow at once, but touch the store only when told which it is."""
+    gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
+    with contextlib.suppress(ImportError):
+        import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
+    address, store, failure = pipe.recv(), None, None
+    try:
+        store = Store(*address)
+    except Exception as error:
+        failure = _portable(error)
+    gc.freeze()
+    gc.enable()
+    while True:
+        method, arguments = pipe.recv()
+        try:
+            pipe.send(failure or getattr(store, method)(*arguments))
+        except Exception as error:  # Stores and their drivers raise many unrelated types.
+            pipe.send(_portable(error))
+
+
+def _portable(error: Exception) -> Exception:
+    """Return an error that the other side can unpickle without MLflow."""
+    return error if isinstance(error, InputError) else RuntimeError(str(error) or repr(error))
+
+
+if __name__ == "__main__":
+    with contextlib.suppress(EOFError, OSError):
+        serve(Connection(int(sys.argv[1])))
+    os._exit(0)

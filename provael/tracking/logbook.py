@@ -1,0 +1,84 @@
+"""A line to an MLflow store, through a process of its own.
+
+MLflow takes seconds to load and to open a store. That process does both while the run plays.
+"""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Sequence
+from multiprocessing.connection import Pipe
+from pathlib import Path
+from typing import Any
+
+from provael.config import Tracking
+from provael.tracking.store import SQLITE, Entry
+
+_DEFAULT_STORE = Path("outputs", "mlflow.db")
+_MLFLOW_DEFAULTS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # MLflow's own defaults retry a dead server for four minutes.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
+}
+
+
+class Logbook(contextlib.AbstractContextManager["Logbook"]):
+    """Offers the methods of a `Store`. Nothing is written until `open`, or the first of those."""
+
+    def __init__(self, settings: Tracking) -> None:
+        default = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{_DEFAULT_STORE.resolve()}"
+        self.uri, self._experiment, self._opened = (
+            settings.uri or default,
+            settings.experiment,
+            False,
+        )
+        self._pipe, theirs = Pipe()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "provael.tracking", str(theirs.fileno())],
+                stdin=subprocess.DEVNULL,
+                stdout=sys.__stderr__,
+                pass_fds=[theirs.fileno()],
+                env=_MLFLOW_DEFAULTS | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,  # Ctrl-C must not leave a store half made.
+            )
+
+    def open(self) -> None:
+        """Begin to open the store, and do not wait for it."""
+        if not self._opened:
+            self._opened = True
+            with contextlib.suppress(OSError):  # The next call will find that it died.
+                self._pipe.send((self.uri, self._experiment))
+
+    def find(self, tags: dict[str, str]) -> list[str]:
+        return list(self._call("find", tags))
+
+    def add(self, entry: Entry) -> str:
+        return str(self._call("add", entry))
+
+    def adopt(self, parent: str, children: Sequence[str]) -> None:
+        self._call("adopt", parent, children)
+
+    def __exit__(self, *exception: object) -> None:
+        """End the process. It is not killed while it may be creating a SQLite store's tables."""
+        self._pipe.close()
+        with self._process:
+            if not (self._opened and self.uri.startswith(SQLITE)):
+                self._process.kill()
+
+    def _call(self, method: str, *arguments: object) -> Any:
+        self.open()
+        self._pipe.send((method, arguments))
+        if isinstance(answer := self._pipe.recv(), Exception):
+            raise answer
+        return answer
+
+
+def logbook_for(settings: Tracking) -> contextlib.AbstractContextManager[Logbook | None]:
+    """Start a logbook, unless tracking is off."""
+    return Logbook(settings) if settings.enabled else contextlib.nullcontext()
