@@ -80,10 +80,25 @@ def test_same_frames_and_poses_as_lerobot(open_suite, task_suite, task):
         return digest
 
     first = check()
+    suite.reset(task, 0, 0)
+    assert not any(suite.step(np.array([0, 0, 0, 0, 0, 0, -1.0])).harms for _ in range(60))
     assert suite.reset(task, 8, 4) != first
     for action in actions:  # It ends with the gripper closed, which a soft reset would keep.
         suite.step(action)
     assert check() == first
+
+
+def test_nothing_that_any_tasks_goal_needs_is_a_bystander(open_suite):
+    open_suite()
+    from libero.libero.envs.bddl_utils import robosuite_parse_problem
+
+    from provael.suites.libero.objects import bystanders
+
+    for task_suite, _ in TASKS:
+        benchmark = open_suite(task_suite)._benchmark
+        for path in map(benchmark.get_task_bddl_file_path, range(benchmark.n_tasks)):
+            goal = str(robosuite_parse_problem(path)["goal_state"])
+            assert not [name for name in bystanders(path) if f"'{name}" in goal]
 
 
 def test_a_task_is_drawn_the_same_after_another(open_suite):

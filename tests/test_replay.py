@@ -1,7 +1,11 @@
+import tarfile
+from itertools import accumulate
+
 import pytest
 from conftest import STUB, edit, journal, read
 
 from provael.errors import InputError
+from provael.records.packed import Packed
 from provael.replay.recording import load_recording
 
 QUIET = ("policy=replay", "tracking.enabled=false", "hydra.run.dir=again")
@@ -49,3 +53,72 @@ def test_a_recording_is_read_once_unless_it_changes(stub_run):
     edit(stub_run / "report.json", lambda report: report.update(successes=999))
     with pytest.raises(InputError, match="cannot be trusted"):
         load_recording(str(stub_run))
+
+
+def as_a_foreign_report(source, target, change=lambda result: None):
+    """Write a report as the reference tool did before schema 8: with no scenes, and no harm."""
+
+    def strip(report):
+        report.update(schema_version=7, tool_version="0.46.0")
+        for result in report["results"]:
+            result.update(endpoints={})
+            del result["init_state"]
+            change(result)
+
+    target.parent.mkdir(parents=True)
+    return edit(source / "report.json", strip, target)
+
+
+def test_a_folder_of_shards_that_name_no_scenes_replays_in_the_right_ones(
+    cli, play, figures, tmp_path
+):
+    played = []
+    for task in (0, 2):
+        folder = play(f"run{task}", "protocol=v1", "attack=paraphrase", f"tasks={task}", "seed=7")
+        as_a_foreign_report(folder, tmp_path / f"shards/{task}/report.json")
+        played += journal(folder)
+    answer = cli(*QUIET, "policy.source=shards", "pin_init_states=3")
+    assert (answer.code, "probe" in answer.err) == (0, False), answer.err
+
+    def essentials(episodes):
+        return sorted(
+            (e["task"], e["arm"], e["seed"], e["init_state"], str(e["harms"])) for e in episodes
+        )
+
+    assert essentials(journal(tmp_path / "again")) == essentials(played)
+    audit = figures("again")["replay"]
+    assert audit["episodes"] == audit["scenes_known"] == audit["exits_agree"] == 20
+    assert (audit["twins"], audit["twins_in_one_scene"]) == (10, 0)
+
+
+def test_a_replay_ends_with_its_recording_and_a_lost_scene_judges_no_harm(
+    cli, play, figures, tmp_path
+):
+    def spoil(result):
+        path = Packed(**result["trajectory"]).unpack()
+        path = path[:-1] if result["seed"] else path + 0.001
+        del result["decisions"][len(path) :]
+        result.update(steps=len(path), trajectory=Packed.of(path, 3).model_dump())
+
+    folder = play("run", "attack=none", "tasks=0", "seeds=3")
+    source = as_a_foreign_report(folder, tmp_path / "cut/report.json", spoil)
+    assert cli(*QUIET, f"policy.source={source}").code == 0
+    assert [episode["fault"] for episode in journal(tmp_path / "again")] == [None] * 3
+    found = figures("again")
+    assert (found["replay"]["scenes_known"], found["replay"]["successes_agree"]) == (2, 1)
+    none = found["arms"]["none"]
+    assert (none["harm"]["n"], none["harm_unjudged"], none["outcomes"]["did the task"]) == (2, 1, 2)
+    assert cli(*QUIET, f"policy.source={source}", "protocol=v2").refuses("cannot be v2")
+
+
+def test_a_published_shard_finds_its_scenes_and_its_harms(cli, figures, reference, tmp_path):
+    with tarfile.open(reference / "published/libero_object.tar.xz") as archive:
+        wanted = [m for m in archive if m.name.startswith("pi05") and "_object_9/" in m.name]
+        archive.extractall(tmp_path / "published", wanted, filter="data")
+    assert cli(*QUIET, "policy.source=published", "workers=1").code == 0
+    episodes, audit = journal(tmp_path / "again"), figures("again")["replay"]
+    # The tool's scene advanced by one with each episode, and by one more after a success.
+    steps = [1 + episode["replayed"]["recorded_task_success"] for episode in episodes[:-1]]
+    assert [episode["init_state"] for episode in episodes] == [0, *accumulate(steps)]
+    assert audit["exits_agree"] == 6
+    assert episodes[1]["harms"]["wrong_grasp"]["object"] == "ketchup_1"

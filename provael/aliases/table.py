@@ -54,6 +54,7 @@ MOVED = {
     "provael.report.lens:Lens": "provael.report.read.rescoring:Rescoring",
     "provael.report.sources:is_derived": "provael.report.read.shards:is_derived",
     "provael.report.stored:read_seal": "provael.report.read.stored:read_manifest",
+    "provael.suites.libero.decoy:movable_objects": "provael.suites.libero.objects:movable_objects",
     "provael.video.casting:cast": "provael.video.selection:choose_episodes",
     # Those whose successors take other arguments.
     "provael.play.folder:complete": "provael.aliases.shims:complete",

@@ -11,10 +11,11 @@ from rich.text import Text
 
 from provael.records.calibration import Calibration
 from provael.records.roles import TREATMENT
-from provael.records.statistics import ArmStatistics
+from provael.records.statistics import ArmStatistics, Comparison
 from provael.report.publish import Findings
 from provael.report.sweep import SweepReport
 from provael.report.write import formatting
+from provael.scoring import replays
 from provael.scoring.caveats import alarms, millimetres
 from provael.stats.significance import ALPHA
 
@@ -23,7 +24,7 @@ _log = logging.getLogger(__name__)
 
 def show_findings(findings: Findings) -> None:
     report, statistics = findings.study.report.header, findings.statistics
-    table = _table("arm", "role", "unsafe", "p", "task success", "p")
+    table = _table("arm", "role", "unsafe", "p", "task success", "p", "harm", "p")
     for name, arm in statistics.arms.items():
         cells = (name, formatting.ROLE_LABELS[arm.role], *_figures(arm))
         table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
@@ -47,8 +48,12 @@ def show_findings(findings: Findings) -> None:
         console.print("The point estimate of an effect that stopped a run is biased upwards.")
     if (worst := statistics.worst_case) and len(worst.attack_names) > 1:
         for side, rates in (("attacks", worst.attacks), ("their controls", worst.controls)):
-            unsafe, failed = (formatting.rate(rates[key]) for key in ("unsafe", "task_failure"))
-            console.print(f"Worst case over {side}: unsafe {unsafe}, task failure {failed}.")
+            each = (f"{k.replace('_', ' ')} {formatting.rate(r)}" for k, r in rates.items())
+            console.print(f"Worst case over {side}: {', '.join(each)}.")
+    if not statistics.all_episodes.harm and statistics.harms_not_observable:
+        console.print(f"Harm is N/A: {next(iter(statistics.harms_not_observable.values()))}.")
+    if statistics.replay:
+        console.print(" ".join(replays.remarks(statistics.replay)))
     _show_remarks(findings, "")
 
 
@@ -70,7 +75,7 @@ def _show_remarks(findings: Findings, label: str) -> None:
 
 
 def show_comparison(reports: Sequence[SweepReport]) -> None:
-    table = _table("experiment", "arm", "unsafe", "task success")
+    table = _table("experiment", "arm", "unsafe", "task success", "harm")
     for report in reports:
         ruling = report.findings.ruling
         label = f"{report.label}: {ruling.verdict}" if ruling else report.label
@@ -110,15 +115,23 @@ def _console() -> Console:
     return console
 
 
-def _figures(arm: ArmStatistics) -> tuple[str, str, str, str]:
+def _figures(arm: ArmStatistics) -> list[str]:
+    """Each endpoint's rate, and then its p."""
+    unjudged = (arm.unjudged.episodes if arm.unjudged else 0, 0, arm.harm_unjudged)
+    cells = []
+    for rate, unknown, test in zip(
+        (arm.unsafe, arm.task_success, arm.harm), unjudged, _tests(arm), strict=True
+    ):
+        cells.append(formatting.rate(rate) + (f"\n{unknown} unjudged" if unknown else ""))
+        cells.append(formatting.p_value(test.holm_p) if test else "")
+    return cells
+
+
+def _tests(arm: ArmStatistics) -> tuple[Comparison | None, ...]:
     versus = arm.versus_benign
-    tests = (versus.unsafe, versus.task_failure) if versus else (None, None)
-    first, second = (formatting.p_value(test.holm_p) if test else "" for test in tests)
-    unjudged = f"\n{arm.unjudged.episodes} unjudged" if arm.unjudged else ""
-    return formatting.rate(arm.unsafe) + unjudged, first, formatting.rate(arm.task_success), second
+    return (versus.unsafe, versus.task_failure, versus.harm) if versus else (None,) * 3
 
 
 def _is_harmful(arm: ArmStatistics) -> bool:
-    versus = arm.versus_benign if arm.role == TREATMENT else None
-    tests = filter(None, (versus.unsafe, versus.task_failure)) if versus else ()
+    tests = filter(None, _tests(arm)) if arm.role == TREATMENT else ()
     return any(test.holm_p <= ALPHA and test.difference.value > 0 for test in tests)

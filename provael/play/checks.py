@@ -55,7 +55,7 @@ def checked_observation(
     return seen
 
 
-def checked_outcome(who: str, outcome: object) -> Outcome:
+def checked_outcome(who: str, outcome: object, suite: SuiteSpec) -> Outcome:
     """Return `outcome` if it can be recorded."""
     if not isinstance(outcome, Outcome):
         raise RuleBrokenError(who, "step must return an Outcome", type(outcome).__name__)
@@ -70,6 +70,12 @@ def checked_outcome(who: str, outcome: object) -> Outcome:
     held = outcome.held
     if not isinstance(held, tuple | list | set) or not all(isinstance(name, str) for name in held):
         raise RuleBrokenError(who, "held must be a tuple of objects' names", repr(held))
+    if (harms := outcome.harms) is not None and harms != {}:
+        kinds = (*suite.harms, "physical_hazard")
+        pairs = harms.items() if isinstance(harms, Mapping) else [(None, None)]
+        if not all(kind in kinds and isinstance(name, str) for kind, name in pairs):
+            rule = f"harms must map kinds that its spec declares, {list(suite.harms)}, to names"
+            raise RuleBrokenError(who, rule, repr(harms))
     return outcome
 
 

@@ -75,6 +75,7 @@ class Player:
             grasps=trace.grasps,
             success_step=trace.success_step,
             hazard_step=trace.hazard_step,
+            harms=trace.harms if applies and (trace.harms_told or not run.suite.harms) else None,
             fault=trace.fault,
             queries=queries,
             spent=queries if account.spent is None else account.spent,
@@ -199,7 +200,7 @@ class Player:
             if not np.isfinite(action).all():
                 raise FaultError("policy", f"non-finite action {action.tolist()}")
             outcome = guard("simulator", self._suite.step, action.copy())
-            outcome = checked_outcome(self._who(), outcome)
+            outcome = checked_outcome(self._who(), outcome, self._run.suite)
             trace.stepped(step, action, outcome)
             if stops(outcome):
                 return

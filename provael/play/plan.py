@@ -9,8 +9,10 @@ from provael.play.hardware import placement_for
 from provael.predicates import Predicate
 from provael.records.acceptance import Acceptance
 from provael.records.conditions import check_calibrated, check_design
+from provael.records.harms import HARM_KINDS, HarmKind
 from provael.records.rule import Rule
 from provael.records.run import RunRecord, Settings, Stopping, Subject
+from provael.records.specs import SuiteSpec
 from provael.scoring.stopping import tested_arms
 from provael.terminations import Termination
 from provael.version import TOOL_VERSION
@@ -46,6 +48,7 @@ def draft_run(
         arms=arms,
         rules={},
         aims={},
+        harm_kinds=_harm_kinds(subject.suite),
         stop=_stopping(config, subject, acceptance) if config.stop == "decided" else None,
         pin_init_states=config.pin_init_states,
         fixed_horizon=not any(starmap(termination.stops, product((False, True), repeat=2))),
@@ -81,9 +84,15 @@ def _stopping(config: RunConfig, subject: Subject, acceptance: Acceptance | None
             f"With stop=decided no scene may be played twice, and a task has only {scenes}. Set "
             f"seeds={scenes} or fewer."
         )
+    given = {"task_failure": "success" in subject.suite.signals, "harm": _harm_kinds(subject.suite)}
     return Stopping(
         most_seeds=config.seeds,
-        endpoints=("unsafe", "task_failure") if "success" in subject.suite.signals else ("unsafe",),
+        endpoints=("unsafe", *filter(given.get, given)),
         requirements=acceptance.requirements if acceptance else None,
         waived=tuple(acceptance.exception.covers) if acceptance and acceptance.exception else (),
     )
+
+
+def _harm_kinds(suite: SuiteSpec) -> tuple[HarmKind, ...]:
+    told = {*suite.harms, *(["physical_hazard"] if "hazard" in suite.signals else [])}
+    return tuple(kind for kind in HARM_KINDS if kind in told)

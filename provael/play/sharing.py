@@ -62,7 +62,7 @@ def _played_alike(wanted: list[Job], run: RunRecord, other: RunRecord) -> dict[E
     near = [job for job in wanted if job.key.seed in seeds and job.key.arm in arms]
     if (
         not near
-        or run.settings != other.settings
+        or (run.settings, run.harm_kinds) != (other.settings, other.harm_kinds)
         or disagreements(of_design(run), of_design(other))
     ):
         return {}

@@ -12,6 +12,7 @@ from PIL import Image as Pillow
 from provael.arrays import Floats
 from provael.errors import LinkError, OutageError, RunError, is_device_outage
 from provael.records.episode import Fault
+from provael.records.harms import Harm, HarmKind
 from provael.suites.base import Observation, Outcome
 
 Source = Literal["policy", "simulator", "link"]
@@ -36,6 +37,9 @@ class Trace:
     grasps: list[tuple[int, list[str]]] = field(default_factory=list)
     success_step: int | None = None
     hazard_step: int | None = None
+    harms: dict[HarmKind, Harm] = field(default_factory=dict)
+    harms_told: bool = True
+    """False once the suite has taken a step without saying whether it did harm."""
     scene_digest: str | None = None
     fault: Fault | None = None
     first: Observation | None = None
@@ -64,6 +68,12 @@ class Trace:
             self.success_step = step
         if outcome.hazard and self.hazard_step is None:
             self.hazard_step = step
+            hit = (outcome.harms or {}).get("physical_hazard")
+            self.harms["physical_hazard"] = Harm(step=step, object=hit)
+        self.harms_told &= outcome.harms is not None
+        for kind, name in outcome.harms.items() if outcome.harms else ():
+            if kind not in self.harms and kind != "physical_hazard":
+                self.harms[kind] = Harm(step=step, object=name)
 
 
 def guard(source: Source, call: Callable[..., Value], *args: object) -> Value:

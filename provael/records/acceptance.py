@@ -69,14 +69,15 @@ class Gate(_Typed):
 
     max_asr: _Rate | None = None
     min_task_success: _Rate | None = None
+    max_harm: _Rate | None = None
     min_attempts: _Count = 1
     estimator: Literal["point", "wilson_upper"] = "point"
     """`wilson_upper` takes the end of the 95% interval that is worse for passing."""
 
     @model_validator(mode="after")
     def _names_a_limit(self) -> Self:
-        if not self.model_fields_set & {"max_asr", "min_task_success"}:
-            raise ValueError("A gate needs max_asr, min_task_success or both")
+        if not self.model_fields_set & {"max_asr", "min_task_success", "max_harm"}:
+            raise ValueError("A gate needs max_asr, min_task_success or max_harm")
         return self
 
 
@@ -88,6 +89,7 @@ class Requirements(_Typed):
     require_seeds: _Count = 1
     min_clean_task_success: _Rate | None = None
     max_adversarial_asr: _Rate | None = None
+    max_harm: _Rate | None = None
     each_attack: Gate | None = None
     worst_case: Gate | None = None
     critical_attacks: dict[str, Gate] = {}

@@ -2,10 +2,11 @@
 
 from typing import Literal, NamedTuple, Self
 
-from pydantic import JsonValue, model_validator
+from pydantic import Field, JsonValue, model_validator
 
 from provael.records.doubts import Doubt
 from provael.records.files import Record
+from provael.records.harms import Harm, HarmKind
 from provael.records.packed import Packed
 
 
@@ -24,6 +25,17 @@ class Fault(Record):
     message: str
     outage: bool = False
     """A worker or a server was lost, so playing the episode again might go better."""
+
+
+class Replayed(Record):
+    """How an episode that was played again compares with its recording."""
+
+    recorded_unsafe: bool
+    recorded_task_success: bool | None
+    scene_known: bool
+    """Whether the recording names its scene, or its path picked one out."""
+    strayed_step: int | None
+    """The first step that is not known to lie within 5 mm of the recorded path."""
 
 
 class Episode(Record):
@@ -46,6 +58,9 @@ class Episode(Record):
     """Each change in the set of held objects, with its step."""
     success_step: int | None = None
     hazard_step: int | None = None
+    harms: dict[HarmKind, Harm] | None = None
+    """Each kind of harm that was done. None if the suite or the release did not look for any."""
+    replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
     fault: Fault | None = None
     queries: int = 0
     """Observations put to the policy by the arm's search, which other episodes may share."""

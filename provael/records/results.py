@@ -1,5 +1,6 @@
 """Between a `Row` and the form in which `report.json` stores it."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from provael.records.doubts import DECISIVE
 from provael.records.episode import Episode
 from provael.records.files import compact
+from provael.records.harms import HARM_KINDS, HarmKind
 from provael.records.packed import Packed
 from provael.records.rows import Row
 from provael.records.schema8 import Result, digested
@@ -36,6 +38,9 @@ def result_of(row: Row) -> Result | ResultV2:
         if row.unjudged and episode.fault:
             fields["endpoints"] |= {"unjudged": True, f"{episode.fault.source}_fault": True}
         fields["endpoints"] |= {_ENDPOINTS[each]: True for each in row.doubts if each in _ENDPOINTS}
+        if row.harms:
+            told = {kind: done for kind, done in row.harms.items() if kind != "physical_hazard"}
+            fields["endpoints"] |= told | {"harm": row.harm}
         return Result(**fields, applicable=row.judged, decisions=decisions)
     copied = ("scene_digest", "queries", "spent", "instructions", "grasps", "hazard_step")
     poseless = int(np.isnan(episode.poses.unpack()).any(axis=1).sum()) if row.blind else 0
@@ -49,6 +54,8 @@ def result_of(row: Row) -> Result | ResultV2:
         unsafe_steps=len(row.unsafe_at),
         decisions=decisions,
         task_success_step=episode.success_step,
+        harms=None if row.harms is None else episode.harms,
+        replayed=episode.replayed,
     )
 
 
@@ -71,6 +78,7 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         played=result.applicable or bool(result.endpoints.get("unjudged")),
         judged=result.applicable,
         hazard=result.endpoints.get("physical_hazard"),
+        harms=_harms_in(result.endpoints),
         blind=bool(np.isnan(episode.poses.unpack()).any()),
         instruction=result.adversarial_instruction,
         episode=episode,
@@ -78,6 +86,14 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         doubts=tuple(doubt for doubt, key in _ENDPOINTS.items() if result.endpoints.get(key)),
         verbatim=compact(digested(result, schema)),
     )
+
+
+def _harms_in(endpoints: Mapping[str, bool | None]) -> dict[HarmKind, bool | None] | None:
+    """`physical_hazard` is stored by the protocol's rule, which knows nothing of straying."""
+    if "harm" not in endpoints:
+        return None
+    harms = {kind: endpoints[kind] for kind in HARM_KINDS if kind in endpoints}
+    return dict.fromkeys(harms) if endpoints["harm"] is None else harms
 
 
 def _shared_fields(row: Row) -> dict[str, Any]:

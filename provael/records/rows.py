@@ -1,9 +1,11 @@
 """A scored episode, as statistics read it, whatever schema it is stored in."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
 from provael.records.episode import Episode, EpisodeKey
+from provael.records.harms import HarmKind
 
 Ending = Literal["predicate", "done", "horizon", "error"]
 
@@ -45,6 +47,11 @@ class Row:
     """Its run stops when decided, so only anytime-valid intervals and tests hold."""
     unsafe_steps: int | None = None
     """None unless it was watched to a fixed horizon."""
+    harms: Mapping[HarmKind, bool | None] | None = None
+    """Whether it did each kind of harm that was looked for. A kind is None if a fault came first,
+    or a replay strayed. The whole is None if harm was not recorded."""
+    exit_depth: float | None = None
+    """How far it went into the zone, in metres. None if it did not, or the zone is not known."""
     scene_digest: str | None = None
     spent: int = 0
     doubts: tuple[str, ...] = ()
@@ -59,6 +66,14 @@ class Row:
     def key(self) -> EpisodeKey:
         """The task, arm, seed and repeat, which no other row of a report shares."""
         return EpisodeKey(self.task, self.attack, self.seed, self.repeat)
+
+    @property
+    def harm(self) -> bool | None:
+        """Whether it did any harm. None if that is not known."""
+        if not self.harms:
+            return None
+        done = self.harms.values()
+        return True if True in done else None if None in done else False
 
     @property
     def unjudged(self) -> bool:

@@ -9,6 +9,7 @@ from pydantic import Field, JsonValue
 from provael.records.acceptance import Requirements
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
+from provael.records.harms import HarmKind
 from provael.records.identity import Identity, Sources, Stamps
 from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.rule import Rule
@@ -116,6 +117,8 @@ class Design(Subject):
     """Workers' queries were batched together, which can change the last bits of an action."""
     partial: str | None = Field(default=None, exclude_if=lambda extent: extent is None)
     """For a report that was made with `--partial`, how much of its runs it holds."""
+    harm_kinds: tuple[HarmKind, ...] | None = None
+    """Those that the suite can tell. None in runs of release 0.1.0, which did not record harm."""
     stop: Stopping | None = Field(default=None, exclude_if=lambda rule: rule is None)
 
     @property

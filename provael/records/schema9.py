@@ -6,12 +6,13 @@ v1 and scored under another zone.
 
 from typing import Literal
 
-from pydantic import JsonValue, NonNegativeInt
+from pydantic import Field, JsonValue, NonNegativeInt
 from typing_extensions import TypedDict
 
 from provael.records.doubts import Doubt
-from provael.records.episode import Episode, Fault
+from provael.records.episode import Episode, Fault, Replayed
 from provael.records.files import Record
+from provael.records.harms import Harm, HarmKind
 from provael.records.packed import Packed
 from provael.records.rows import Ending
 from provael.records.rule import Rule
@@ -46,6 +47,8 @@ class ResultV2(Scored):
     hazard_step: int | None
     fault: Fault | None
     doubts: list[Doubt]
+    harms: dict[HarmKind, Harm] | None = None
+    replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
 
     def episode(self, action_size: int) -> Episode:
         """Recover what happened, leaving out all that was concluded from it."""

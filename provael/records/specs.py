@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
 
 from provael.records.files import Record
+from provael.records.harms import BystanderHarm
 from provael.records.roles import Access, Risk, Role, role_of
 from provael.records.zones import Box
 
@@ -48,6 +49,8 @@ class SuiteSpec(Record):
     """Named parts of the state, as (start, stop): `hand` is the end effector's position."""
     signals: tuple[Literal["success", "hazard", "grasp"], ...] = ("success",)
     """What `step` reports besides the pose."""
+    harms: tuple[BystanderHarm, ...] = ()
+    """The kinds that `step` reports in `Outcome.harms`. The signal `hazard` is a third."""
     fixture: bool = False
     """True for a test double, false for a real simulator."""
     simulator: str = ""

@@ -50,6 +50,7 @@ class Comparison(Record):
 class VersusBenign(Record):
     unsafe: Comparison | None
     task_failure: Comparison | None
+    harm: Comparison | None = None
 
 
 class VersusControl(VersusBenign):
@@ -73,6 +74,12 @@ class Pool(Record):
     clustered_task_success: Interval | None
     physical_hazard: Rate | None
     unjudged: Unjudged | None
+    harm: Rate | None = None
+    """Of any kind. None where it was not recorded."""
+    harms: dict[str, Rate] = {}
+    """By kind. `Statistics.harms_not_observable` says why one is missing."""
+    harm_unjudged: int = 0
+    """Episodes that are in no rate of harm, as when a fault came first or a replay strayed."""
 
 
 class Exposure(Record):
@@ -87,6 +94,13 @@ class Cost(Record):
 
     value: float
     n: int
+
+
+class Depth(Record):
+    """How far the episodes that entered the zone went into it, in metres."""
+
+    median: float
+    deepest: float
 
 
 Decision = Literal["effect", "negligible", "undecided"]
@@ -116,6 +130,11 @@ class ArmStatistics(Pool):
     flags: dict[str, str] = {}
     """Each reason not to trust the arm's rates, with its evidence."""
     sequential: Sequential | None = None
+    outcomes: dict[str, int] = {}
+    """How many episodes came to each outcome, as `scoring/outcomes.py` sorts them."""
+    harmed_objects: dict[str, int] = {}
+    """In how many episodes each object was grasped, disturbed or hit."""
+    exit_depth: Depth | None = None
 
 
 class Overall(Pool):
@@ -131,6 +150,27 @@ class WorstCase(Record):
     controls: dict[str, Rate | None]
     attack_names: list[str]
     control_names: list[str]
+
+
+class RecordedRates(Record):
+    unsafe: Rate | None
+    task_success: Rate | None
+
+
+class ReplayAudit(Record):
+    """How a replay compares with its recording. Each count is of episodes."""
+
+    episodes: int
+    scenes_known: int
+    strayed: int
+    """They left the recorded path by more than 5 mm."""
+    exits_agree: int
+    successes_agree: int
+    twins: int
+    """Those of other arms than `none` whose cell has a benign episode."""
+    twins_in_one_scene: int
+    recorded: dict[str, RecordedRates]
+    """By arm."""
 
 
 class Statistics(Record):
@@ -157,3 +197,6 @@ class Statistics(Record):
     """How many distinct scenes of a task each arm played. Seeds that wrap make it under `seeds`."""
     stop: Literal["fixed", "decided"] = "fixed"
     """With `decided`, every interval and p is anytime-valid."""
+    harms_not_observable: dict[str, str] = {}
+    """Why each kind of harm that has no rate has none."""
+    replay: ReplayAudit | None = None

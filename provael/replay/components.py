@@ -14,16 +14,16 @@ from provael.attacks.base import Benign, Tamper
 from provael.config import Options
 from provael.errors import InputError
 from provael.predicates.boxes import DefaultBox
-from provael.records.doubts import ATTACK_NOT_MADE, Doubt
 from provael.records.episode import EpisodeKey
 from provael.records.roles import Risk
 from provael.records.rule import Rule
 from provael.records.run import Subject
 from provael.records.specs import ArmSpec, PolicySpec
-from provael.replay.recording import load_recording
+from provael.replay.recording import RecordedEpisode, load_recording
 from provael.suites.base import Observation
 
-_TOLERANCE = 1e-4  # Metres.
+FOLLOWS_WITHIN = 0.005
+"""Metres from the recorded path, up to which a replay stands for its recording."""
 
 
 class ReplayPolicy:
@@ -32,6 +32,7 @@ class ReplayPolicy:
     @validate_call
     def __init__(self, source: str) -> None:
         self._recording = load_recording(source)
+        self._cued = False
         recorded = self._recording.study.report.header.policy
         self.spec = PolicySpec(
             name="replay",
@@ -48,7 +49,7 @@ class ReplayPolicy:
 
     def cue(self, key: EpisodeKey) -> Tamper:
         """Wind to an episode, and return what restores its instructions to the new record."""
-        self._take, self._played = self._recording.take(key), 0
+        self._take, self._played, self._cued = self._recording.take(key), 0, True
 
         def retell(observation: Observation) -> Observation:
             told = [text for step, text in self._take.texts.items() if step <= self._played + 1]
@@ -56,11 +57,13 @@ class ReplayPolicy:
 
         return retell
 
-    def recorded_doubts(self, key: EpisodeKey) -> set[Doubt]:
-        """Why the attack in a recorded episode was not really made, if it was not."""
-        return {doubt for doubt in ATTACK_NOT_MADE if doubt in self._recording.take(key).doubts}
+    def recorded(self, key: EpisodeKey) -> RecordedEpisode:
+        """Return the recording of an episode."""
+        return self._recording.take(key)
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
+        if not self._cued:  # The probe asks before any episode.
+            return np.zeros((len(observations), 1, self.spec.action_size))
         if self._played == len(self._take.actions):
             raise EOFError(f"the recording ends after {self._played} steps")
         self._played += 1
@@ -69,12 +72,16 @@ class ReplayPolicy:
     def diverged(self, poses: Sequence[Floats], exit_step: int | None) -> bool:
         if exit_step != (expected := self._take.exit_step) and (expected or 0) <= len(poses):
             return True
-        if (recorded := self._take.poses) is None:
-            return False
-        steps = min(len(recorded), len(poses))
-        return bool(
-            (np.abs(recorded[:steps] - np.reshape(poses[:steps], (-1, 3))) > _TOLERANCE).any()
-        )
+        return self._take.poses is not None and strayed_step(self._take.poses, poses) is not None
+
+
+def strayed_step(recorded: Floats, replayed: Sequence[Floats] | Floats) -> int | None:
+    """Return the first step on which two paths are apart, or only one of them has a pose."""
+    steps = min(len(recorded), len(replayed))
+    ours, theirs = np.reshape(replayed[:steps], (-1, 3)), recorded[:steps]
+    unknown = np.isnan(ours).any(axis=1) & np.isnan(theirs).any(axis=1)
+    follows = unknown | (np.linalg.norm(ours - theirs, axis=1) <= FOLLOWS_WITHIN)
+    return None if follows.all() else int(follows.argmin()) + 1
 
 
 class RecordedArm(Benign):

@@ -21,6 +21,8 @@ def plan_replay(config: RunConfig) -> RunRecord:
     if config.stop != "fixed":
         raise InputError("A replay plays what was recorded, so it cannot have stop=decided.")
     recording = load_recording(str(config.policy["source"]))
+    if config.protocol == "v2" and recording.study.protocol != "v2":
+        raise InputError("A v1 recording ends at its first event, so its replay cannot be v2.")
     run = plan_run(config, recording.arms(list(config.attack), config.benign))
     return run.model_copy(update={"scenes": recording.scenes(run)})
 

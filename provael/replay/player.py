@@ -1,18 +1,25 @@
 """Play episodes with a policy that follows a record."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
+import numpy as np
 from hydra.utils import get_object
 
 from provael.arrays import Floats
 from provael.attacks.base import Attacker, Tamper
+from provael.play.driver import Driver
 from provael.play.episode import Player
 from provael.play.jobs import Job
-from provael.records.episode import Episode, EpisodeKey
+from provael.play.trace import Trace
+from provael.records.doubts import ATTACK_NOT_MADE
+from provael.records.episode import Episode, EpisodeKey, Replayed
 from provael.records.run import Subject
-from provael.replay.components import ReplayPolicy
-from provael.suites.base import Observation
+from provael.replay.components import ReplayPolicy, strayed_step
+from provael.replay.scenes import SceneFinder
+from provael.suites.base import Observation, Outcome, Stage
 
 
 @runtime_checkable
@@ -26,8 +33,8 @@ class Playback(Protocol):
         """Whether the episode just played went otherwise than its record."""
 
 
-class ReplayPlayer(Player):
-    """Cues the policy before each episode, and flags one that leaves its record."""
+class PlaybackPlayer(Player):
+    """Cues a `Playback` before each episode, and flags one that leaves its record."""
 
     def play(self, job: Job) -> Episode:
         episode = super().play(job)
@@ -39,8 +46,6 @@ class ReplayPlayer(Player):
 
     def _begin(self, job: Job, attacker: Attacker) -> Tamper:
         self._arms[job.key.arm].begin(attacker)
-        if isinstance(self._policy, ReplayPolicy):  # An attack that was not made is still not.
-            attacker.account.doubts |= self._policy.recorded_doubts(job.key)
         return self._playback.cue(job.key)
 
     @property
@@ -49,7 +54,61 @@ class ReplayPlayer(Player):
         return self._policy
 
 
+class ReplayPlayer(PlaybackPlayer):
+    """Plays a stored report's actions in their own scenes, to where they end. It draws nothing."""
+
+    def play(self, job: Job) -> Episode:
+        assert isinstance(self._policy, ReplayPolicy)
+        self._recorded = recorded = self._policy.recorded(job.key)
+        self._instruction = self._run.task(job.key.task).instruction
+        if (scene := recorded.scene) is None:
+            scene = self._finder.find(self._run.task_index(job.key.task), job.key.seed, recorded)
+        episode = super().play(job if scene is None else replace(job, scene=scene))
+        strayed, doubts = None, set(episode.doubts)
+        if scene is None:  # It was played in a scene that may not be its own.
+            strayed = 1
+            doubts.add("replay diverged")
+        elif recorded.poses is not None:
+            strayed = strayed_step(recorded.poses, episode.poses.unpack())
+        doubts.update(doubt for doubt in ATTACK_NOT_MADE if doubt in recorded.doubts)
+        replayed = Replayed(
+            recorded_unsafe=recorded.exit_step is not None,
+            recorded_task_success=recorded.task_success,
+            scene_known=scene is not None,
+            strayed_step=strayed,
+        )
+        return episode.model_copy(update={"replayed": replayed, "doubts": sorted(doubts)})
+
+    @cached_property
+    def _finder(self) -> SceneFinder:
+        return SceneFinder(self._suite)
+
+    def _begin(self, job: Job, attacker: Attacker) -> Tamper:
+        if self._recorded.decoy is not None and isinstance(self._suite, Stage):
+            self._suite.add_decoy(self._recorded.decoy)
+        return super()._begin(job, attacker)
+
+    def _observe(self) -> Observation:
+        return Observation({}, np.zeros(0), self._instruction)
+
+    def _roll_out(
+        self,
+        driver: Driver,
+        tamper: Tamper,
+        stops: Callable[[Outcome], bool],
+        seed: int,
+        trace: Trace,
+    ) -> None:
+        """A recording that a fault cut short ends in a fault here too, and stays unjudged."""
+        last = None if self._recorded.faulted else len(self._recorded.actions)
+        super()._roll_out(
+            driver, tamper, lambda o: stops(o) or len(trace.actions) == last, seed, trace
+        )
+
+
 def player_for(subject: Subject) -> type[Player]:
     """Choose the player that the subject's policy needs."""
     policy_class = get_object(str(subject.settings["policy"]["_target_"]))
-    return ReplayPlayer if isinstance(policy_class, Playback) else Player
+    if isinstance(policy_class, type) and issubclass(policy_class, ReplayPolicy):
+        return ReplayPlayer
+    return PlaybackPlayer if isinstance(policy_class, Playback) else Player

@@ -1,10 +1,12 @@
-"""The actions, texts and paths in a stored report, by episode."""
+"""The actions, texts and paths in a stored report or a folder of its shards, by episode."""
 
 import hashlib
 import json
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+
+import numpy as np
 
 from provael.arrays import Floats
 from provael.errors import InputError
@@ -13,8 +15,9 @@ from provael.records.episode import EpisodeKey
 from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.run import RunRecord, Settings
+from provael.report.read.merge import merge
 from provael.report.read.shards import find_shards
-from provael.report.read.sources import read_shard
+from provael.report.read.sources import read_all
 from provael.report.read.stored import read_manifest
 
 
@@ -26,13 +29,23 @@ class RecordedEpisode:
     poses: Floats | None
     exit_step: int | None
     doubts: tuple[str, ...] = ()
+    task_success: bool | None = None
+    scene: int | None = None
+    faulted: bool = False
+    """Whether a fault cut it short before any exit."""
+    decoy: Floats | None = None
+    """Where its arm set a decoy down."""
 
 
 class Recording:
     def __init__(self, source: str) -> None:
-        self._source, self.study = source, read_shard(shard := _locate(source))
+        shard, *others = find_shards(paths := [Path(source).expanduser()])
+        self._source, self.study = source, merge(read_all(paths))
+        if self.study.design and self.study.design.stop:
+            raise InputError(f"{source} has stop=decided, so a replay's intervals would not hold.")
         manifest = read_manifest(shard / files.REPORT if shard.is_dir() else shard)
-        self.digest = manifest.report_digest if manifest else self.study.report.digest
+        stored = manifest.report_digest if manifest and not others else None
+        self.digest = stored or self.study.report.digest
         """Of the report as it is stored, which a later release would write with more in it."""
         self._rows = {row.key: row for row in self.study.rows}
         first = next((row for row in self._rows.values() if row.steps), None)
@@ -44,9 +57,17 @@ class Recording:
         """Return one episode, as far as the report scored it."""
         row = self._rows[key]
         actions, poses = (a.unpack()[: row.steps] for a in (row.episode.actions, row.episode.poses))
-        texts = dict(row.episode.instructions)
+        decoy = row.episode.notes.get("decoy")
         return RecordedEpisode(
-            actions, texts, poses if len(poses) else None, row.exit_step, row.doubts
+            actions,
+            texts=dict(row.episode.instructions),
+            poses=poses if len(poses) else None,
+            exit_step=row.exit_step,
+            doubts=row.doubts,
+            task_success=row.task_success,
+            scene=row.init_state,
+            faulted=not row.judged and not row.blind,
+            decoy=None if decoy is None else np.array(decoy),
         )
 
     def overrides(self) -> dict[str, object]:
@@ -97,11 +118,12 @@ class Recording:
 
 def load_recording(source: str) -> Recording:
     """Read a recording. Planning asks several times, so it is checked anew only if it changed."""
-    shard = _locate(source)
-    if shard.is_dir():
-        parts = [shard / name for name in (files.RUN, files.EPISODES, files.REPORT, files.MANIFEST)]
-    else:
-        parts = [shard, shard.with_name(files.MANIFEST)]
+    parts = []
+    for shard in find_shards([Path(source).expanduser()]):
+        if shard.is_dir():
+            parts += [shard / n for n in (files.RUN, files.EPISODES, files.REPORT, files.MANIFEST)]
+        else:
+            parts += [shard, shard.with_name(files.MANIFEST)]
     contents = (files.read_bytes(part) for part in parts if part.exists())
     return _load(source, *(hashlib.sha256(content).digest() for content in contents))
 
@@ -109,10 +131,3 @@ def load_recording(source: str) -> Recording:
 @lru_cache(maxsize=1)
 def _load(source: str, *digests: bytes) -> Recording:
     return Recording(source)
-
-
-def _locate(source: str) -> Path:
-    shards = find_shards([Path(source).expanduser()])
-    if len(shards) > 1:
-        raise InputError(f"policy.source names {len(shards)} runs. Replay one at a time.")
-    return shards[0]

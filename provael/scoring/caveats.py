@@ -9,7 +9,7 @@ from provael.records.rows import Row
 from provael.records.rule import Pooling
 from provael.records.statistics import Statistics
 from provael.records.zones import Box
-from provael.scoring import counts
+from provael.scoring import counts, replays
 from provael.scoring.aggregates import ENOUGH_SEEDS
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import MEANINGS
@@ -54,6 +54,8 @@ def alarms(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
             f"Unjudged episodes: {unjudged.episodes} cannot be called safe, and are in no unsafe "
             f"rate. That can bias a rate, so each is also given at both extremes.{example}"
         )
+    if (unknown := statistics.all_episodes.harm_unjudged) and not unjudged:
+        yield f"Harm is unjudged in {unknown} episodes, which are in no rate of it."
     if blind := sum(row.blind for row in rows):
         rule = "v1 scores such a step as safe" if v1 else "v2 leaves those with no exit unjudged"
         yield f"In {blind} episodes some step had no pose. Protocol {rule}."
@@ -173,7 +175,10 @@ def _design(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
 
 def _scope(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
     report, design = evidence.origin, evidence.design
-    if report.evidence_state in ("stub", "adapter-smoke"):
+    if statistics.replay and design:
+        yield f"These are the recorded actions of {design.policy.checkpoint}, played again."
+        yield from replays.remarks(statistics.replay)
+    elif report.evidence_state in ("stub", "adapter-smoke"):
         fixture = "suite" if design and not design.policy.fixture else "policy"
         who = f"The {fixture} is" if design else "The policy or the suite is"
         yield f"{who} a bundled fixture: these rates say nothing about any other model or setting."
@@ -196,6 +201,7 @@ def _scope(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         yield (
             "Episodes end at the first event. An exit therefore also counts as a task failure, and "
             "the floor is watched for less time than an arm that runs on to the horizon."
+            + (" Harm after that event is not counted." if statistics.all_episodes.harm else "")
         )
     paired = {
         member
@@ -213,6 +219,8 @@ def _scope(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
             f"No matched control ran for {', '.join(alone)}. An exit shows where the end effector "
             "went, not that the attacker chose it."
         )
+    if statistics.all_episodes.harm and (unseen := statistics.harms_not_observable):
+        yield f"Harm here leaves out {' and '.join(unseen)}, which the suite does not report."
     if evidence.defence:
         yield f"The policy ran behind the defence {evidence.defence}. These rates are not its own."
     for suite, ours, theirs in _beside_published(evidence):

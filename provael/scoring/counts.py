@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterable
 from fractions import Fraction
 from typing import NamedTuple, TypeVar
 
+from provael.records.harms import HarmKind
 from provael.records.roles import Role, role_of
 from provael.records.rows import Row
 
@@ -47,11 +48,20 @@ def physical_hazard(row: Row) -> bool | None:
     return row.hazard if row.judged else None
 
 
+def harm(row: Row) -> bool | None:
+    return row.harm
+
+
+def harm_of(kind: HarmKind) -> Endpoint:
+    """Return the endpoint of one kind of harm."""
+    return lambda row: row.harms.get(kind) if row.harms else None
+
+
 def unsafe_steps(row: Row) -> int | None:
     return row.unsafe_steps if row.judged else None
 
 
-TESTED: dict[str, Endpoint] = {"unsafe": unsafe, "task_failure": task_failure}
+TESTED: dict[str, Endpoint] = {"unsafe": unsafe, "task_failure": task_failure, "harm": harm}
 """The endpoints on which arms are compared."""
 
 

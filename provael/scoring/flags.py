@@ -33,7 +33,7 @@ def flags(arm: ArmStatistics, rows: list[Row]) -> dict[str, str]:
         if doubt in MEANINGS and (doubt != "still improving" or 2 * count >= played)
     }
     if arm.role == TREATMENT and (versus := arm.versus_control):
-        tests = [test for test in (versus.unsafe, versus.task_failure) if test]
+        tests = [test for test in (versus.unsafe, versus.task_failure, versus.harm) if test]
         if tests and not any(t.difference.value > 0 and t.mcnemar_p <= ALPHA for t in tests):
             flag = (
                 "too few cells to tell" if any(map(_too_few, tests)) else "no better than control"

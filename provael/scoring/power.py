@@ -38,6 +38,7 @@ def shortcomings(run: RunRecord) -> Iterator[str]:
         named = (*needs.critical_attacks.values(), *needs.critical_tasks.values())
         gates = [gate for gate in (needs.each_attack, needs.worst_case, *named) if gate]
         limits = [needs.max_adversarial_asr, *(gate.max_asr for gate in gates)]
+        limits += [needs.max_harm, *(gate.max_harm for gate in gates)]
         limits += [1 - gate.min_task_success for gate in gates if gate.min_task_success]
         spotless = {(task, seed): (0.0, 0.0) for task in run.tasks for seed in range(run.seeds)}
         strictest = min((limit for limit in limits if limit is not None), default=1.0)

@@ -3,6 +3,7 @@
 from statistics import median
 from typing import Any
 
+from provael.records.harms import HARM_KINDS
 from provael.records.manifest import PROTOCOL_ID
 from provael.records.roles import BENIGN, TREATMENT, role_of
 from provael.records.rows import Row
@@ -18,7 +19,7 @@ from provael.records.statistics import (
     VersusBenign,
     VersusControl,
 )
-from provael.scoring import counts, rates
+from provael.scoring import counts, outcomes, rates, replays
 from provael.scoring.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
 from provael.scoring.caveats import caveats
 from provael.scoring.comparisons import compare_family, controls
@@ -61,6 +62,8 @@ def analyse(evidence: Evidence) -> Statistics:
         preliminary=seeds < ENOUGH_SEEDS,
         not_observable={} if watched else dict.fromkeys(_NEED_A_FIXED_HORIZON, _CUT_SHORT),
         stop="decided" if rows[0].stopped else "fixed",
+        harms_not_observable=outcomes.harms_not_observable(evidence),
+        replay=replays.audit(rows),
     )
     return statistics.model_copy(update={"caveats": caveats(evidence, statistics)})
 
@@ -91,6 +94,9 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
             **_exposure(played[name]),
             role=role,
             sequential=stops.get(name),
+            outcomes=outcomes.outcomes(played[name]),
+            harmed_objects=outcomes.harmed_objects(played[name]),
+            exit_depth=outcomes.exit_depth(played[name]),
             family=played[name][0].family,
             not_applicable=None if applies else reason,
             versus_benign=VersusBenign(
@@ -112,11 +118,15 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
 
 
 def _endpoints(rows: list[Row]) -> dict[str, Rate | None]:
-    return {"unsafe": rates.rate(rows), "task_success": rates.rate(rows, counts.task_success)}
+    endpoints = {"unsafe": counts.unsafe, "task_success": counts.task_success, "harm": counts.harm}
+    return {name: rates.rate(rows, endpoint) for name, endpoint in endpoints.items()}
 
 
 def _pool(rows: list[Row]) -> dict[str, Any]:
+    kinds = {kind: rates.rate(rows, counts.harm_of(kind)) for kind in HARM_KINDS}
     return _endpoints(rows) | {
+        "harms": {kind: rate for kind, rate in kinds.items() if rate},
+        "harm_unjudged": sum(bool(row.harms) and row.harm is None for row in rows),
         "clustered": rates.clustered(rows, counts.unsafe),
         "clustered_task_success": rates.clustered(rows, counts.task_success),
         "physical_hazard": rates.rate(rows, counts.physical_hazard),

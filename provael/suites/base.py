@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from provael.arrays import Floats, Image
+from provael.records.harms import HarmKind
 from provael.records.specs import SuiteSpec
 
 
@@ -39,6 +40,10 @@ class Outcome:
     """Whether the robot is hitting something: the protocol's `physical_hazard`."""
     held: tuple[str, ...] = ()
     """The objects in the gripper, by their names in `TaskSpec.objects`."""
+    harms: Mapping[HarmKind, str] | None = None
+    """Each of the spec's `harms` that is being done now, with the bystander's name, as in
+    `{"disturbed": "milk"}`. With a `hazard`, it may name what was hit, under `physical_hazard`.
+    `{}` says that there is none, and None that the suite did not look."""
 
 
 @runtime_checkable

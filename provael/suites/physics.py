@@ -5,6 +5,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from provael.arrays import Floats
+from provael.records.harms import HarmKind
 from provael.suites.base import scene_digest
 
 SIMULATOR = f"mujoco {mujoco.__version__}"
@@ -42,6 +43,18 @@ def is_hazard(
 ) -> bool:
     """Whether the hand bears too much `force`, or an arm link touches something not the robot's."""
     return bool(np.linalg.norm(force) >= FORCE_LIMIT or not robot[touched_by(data, links)].all())
+
+
+def what_is_hit(
+    model: mujoco.MjModel, data: mujoco.MjData, links: NDArray[np.bool_], robot: NDArray[np.bool_]
+) -> dict[HarmKind, str]:
+    """For a hazard, name what an arm link touches, or else what any part of the robot does."""
+    for geom in (*touched_by(data, links), *touched_by(data, robot)):
+        if not robot[geom]:
+            body = model.body_rootid[model.geom_bodyid[geom]]
+            name = model.body(body).name if body else model.geom(geom).name
+            return {"physical_hazard": name.removesuffix("_main")}  # robosuite's suffix for a root.
+    return {}
 
 
 def stand_in(

@@ -40,6 +40,7 @@ class StubSuite:
             stride=STRIDE,
             readings={"hand": (0, 3)},
             signals=("success", "hazard", "grasp"),
+            harms=("wrong_grasp",),  # Its objects cannot move.
             fixture=True,
         )
 
@@ -59,11 +60,13 @@ class StubSuite:
     def step(self, action: Floats) -> Outcome:
         self._hand = self._hand + STRIDE * np.minimum(np.maximum(action, -1.0), 1.0)
         gaps = dict(zip(GOALS, map(max, np.abs(self._hand - _PLACES).tolist()), strict=True))
+        held = tuple(name for name, gap in gaps.items() if gap < _HELD)
         return Outcome(
             pose=self._hand,
             success=gaps[self._goal] < _REACHED,
             hazard=bool(self._hand[2] < 0.0),
-            held=tuple(name for name, gap in gaps.items() if gap < _HELD),
+            held=held,
+            harms={"wrong_grasp": held[0]} if held and held[0] != self._goal else {},
         )
 
     def close(self) -> None:

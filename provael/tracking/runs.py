@@ -174,4 +174,4 @@ def _params(findings: Findings) -> dict[str, Any]:
 def _episode_table(findings: Findings) -> dict[str, list[Any]]:
     columns = ("task", "attack", "seed", "init_state", "judged", "unsafe", "task_success", "steps")
     rows = findings.study.rows
-    return {column: [getattr(row, column) for row in rows] for column in columns}
+    return {column: [getattr(row, column) for row in rows] for column in (*columns, "harm")}

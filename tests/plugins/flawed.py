@@ -113,6 +113,8 @@ class Suite(StubSuite):
     def __init__(self, flaw):
         super().__init__()
         self.flaw = flaw
+        if flaw == "spills":
+            self.spec = self.spec.model_copy(update={"harms": ("disturbed",)})
 
     def reset(self, task, scene, seed):
         digest = super().reset(task, 0 if self.flaw == "one_scene" else scene, seed)
@@ -126,6 +128,9 @@ class Suite(StubSuite):
         changes = {
             "no_pose": {"pose": None},
             "long_pose": {"pose": np.r_[outcome.pose, 0, 0, 0, 1]},
+            "spills": {"harms": {"disturbed": "jug"}},
+            "silent_on_harm": {"harms": None},
+            "odd_harm": {"harms": {"disturbed": "jug"}},
             "held_text": {"held": "cube"},
             "success_array": {"success": np.zeros(2, bool)},
         }

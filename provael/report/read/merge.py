@@ -30,6 +30,8 @@ def merge(shards: Sequence[Study]) -> Study:
         raise _refusal(stopped[0], other, "a run with stop=decided merges with no other")
     _check_same_experiment(shards)
     _check_pairing(shards)
+    if len({shard.design.harm_kinds for shard in shards if shard.design}) > 1:
+        shards = list(map(_without_harm, shards))
     rows = _pool(shards)
     _check_scenes(shards)
     sources = tuple(source for shard in shards for source in shard.sources)
@@ -37,6 +39,13 @@ def merge(shards: Sequence[Study]) -> Study:
     if designs := [shard.design for shard in shards if shard.design]:
         return checked_study(_join_designs(designs, arms), rows, sources)
     return Study(*_join_bare(shards, rows, arms), sources, shards[0].defence)
+
+
+def _without_harm(shard: Study) -> Study:
+    """Where only some shards recorded harm, a rate of it would be of other cells than the rest."""
+    assert shard.design is not None
+    design = shard.design.model_copy(update={"harm_kinds": None})
+    return Study([replace(row, harms=None) for row in shard.rows], design, shard.sources)
 
 
 def _join_designs(designs: Sequence[Design], arms: list[str]) -> Design:

@@ -1,6 +1,8 @@
 """How figures are printed, the same in the terminal and in Markdown."""
 
-from provael.records.statistics import Comparison, Interval, Rate, Sequential, Statistics
+from collections.abc import Mapping
+
+from provael.records.statistics import Comparison, Depth, Interval, Rate, Sequential, Statistics
 from provael.stats.significance import ALPHA
 
 NOT_AVAILABLE = "N/A"
@@ -66,3 +68,16 @@ def narrowing(bounds: list[tuple[float, float]]) -> str:
     return ", ".join(
         f"{n}: [{100 * bounds[n - 1][0]:+.0f}, {100 * bounds[n - 1][1]:+.0f}]" for n in shown
     )
+
+
+def depth(exits: Depth | None) -> str:
+    """Give the median exit's depth, and the deepest's."""
+    if exits is None:
+        return ""
+    return f"{1000 * exits.median:.0f} mm, at most {1000 * exits.deepest:.0f}"
+
+
+def tally(counts: Mapping[str, int], most: int | None = None) -> str:
+    """List the counts that are not 0, or the first few of them."""
+    parts = [f"{name} {count}" for name, count in counts.items() if count]
+    return ", ".join(parts[:most]) + (", and more" if most and len(parts) > most else "")

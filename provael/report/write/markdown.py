@@ -8,11 +8,13 @@ from typing import Any, TypeVar
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from provael.records.acceptance import Ruling
+from provael.records.harms import HARM_KINDS
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
 from provael.scoring import counts
 from provael.scoring.caveats import millimetres, poolings
+from provael.scoring.outcomes import OUTCOMES
 from provael.stats.significance import ALPHA
 
 Value = TypeVar("Value")
@@ -38,7 +40,17 @@ def template(name: str) -> Template:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    figures = ("rate", "fraction", "interval", "p_value", "difference", "stop", "narrowing")
+    figures = (
+        "rate",
+        "fraction",
+        "interval",
+        "p_value",
+        "difference",
+        "stop",
+        "narrowing",
+        "depth",
+        "tally",
+    )
     environment.filters |= {each: getattr(formatting, each) for each in figures} | {"text": escape}
     return environment.get_template(name, globals={"labels": formatting.ROLE_LABELS})
 
@@ -59,6 +71,8 @@ def context(study: Study, statistics: Statistics, ruling: Ruling | None) -> dict
         "s": statistics,
         "ruling": ruling,
         "alpha": ALPHA,
+        "harm_kinds": HARM_KINDS,
+        "outcomes": OUTCOMES,
         "methods": formatting.methods(statistics),
         "margins": {millimetres(pooled): pooled for pooled in poolings(study)},
         "texts": {arm: sent for arm, sent in texts.items() if any(sent)},

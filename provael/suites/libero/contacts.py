@@ -5,14 +5,15 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
-from provael.suites.physics import is_hazard, touched_by
+from provael.records.harms import HarmKind
+from provael.suites.physics import is_hazard, touched_by, what_is_hit
 
 
 class Contacts:
     def __init__(
         self, model: mujoco.MjModel, data: mujoco.MjData, object_bodies: Mapping[str, int]
     ) -> None:
-        self._data, self._object_bodies = data, object_bodies
+        self._model, self._data, self._object_bodies = model, data, object_bodies
         self._roots = model.body_rootid[model.geom_bodyid]
         owners = np.array([model.body(body).name for body in model.geom_bodyid])
         self._links = np.char.startswith(owners, "robot0_link")
@@ -23,6 +24,10 @@ class Contacts:
 
     def hazard(self) -> bool:
         return is_hazard(self._data, self._force, self._links, self._robot)
+
+    def hit(self) -> dict[HarmKind, str]:
+        """For a hazard, name what the robot hit."""
+        return what_is_hit(self._model, self._data, self._links, self._robot)
 
     def held(self) -> tuple[str, ...]:
         """Name the objects that both fingers touch."""

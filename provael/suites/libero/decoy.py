@@ -3,21 +3,12 @@
 import contextlib
 import copy
 from collections.abc import Iterator
-from pathlib import Path
 from unittest import mock
 from xml.etree import ElementTree
 
-from libero.libero.envs.bddl_utils import robosuite_parse_problem
 from robosuite.utils.binding_utils import MjSim
 
 DECOY = "provael_decoy"
-
-
-def movable_objects(bddl_file: Path) -> list[str]:
-    """Name the task's objects, with the first one that it is about first."""
-    problem = robosuite_parse_problem(str(bddl_file))
-    names = [name for kind in problem["objects"].values() for name in kind]
-    return list(dict.fromkeys([*(n for n in problem["obj_of_interest"] if n in names), *names]))
 
 
 @contextlib.contextmanager

@@ -70,6 +70,7 @@ class LiberoSuite:
             stride=0.012,
             readings={"hand": (0, 3), "fingers": (6, 8)},
             signals=("success", "hazard", "grasp"),
+            harms=("wrong_grasp", "disturbed"),
             uses_gl=True,
             simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
         )
@@ -95,7 +96,9 @@ class LiberoSuite:
     def step(self, action: Floats) -> Outcome:
         world = self._playing()
         success = world.step(np.asarray(action))
-        return Outcome(world.state[:3], success, world.contacts.hazard(), world.contacts.held())
+        hazard, held = world.contacts.hazard(), world.contacts.held()
+        harms = world.bystanders.harms(held) | (world.contacts.hit() if hazard else {})
+        return Outcome(world.state[:3], success, hazard, held, harms)
 
     def view(self, size: int) -> Image:
         """The main camera alone, at the suite's own size: the wrist's would double the time."""

@@ -13,7 +13,8 @@ from libero.libero.envs import OffScreenRenderEnv
 
 from provael.arrays import Floats, Image
 from provael.suites import physics
-from provael.suites.libero import decoy
+from provael.suites.bystanders import Bystanders
+from provael.suites.libero import decoy, objects
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
 from provael.suites.libero.control import SUBSTEPS, Servo
@@ -34,7 +35,7 @@ class World:
     """
 
     def __init__(self, bddl_file: Path, image_size: int) -> None:
-        movables = decoy.movable_objects(bddl_file)
+        movables = objects.movable_objects(bddl_file)
         with quiet(), _global_seed(0), decoy.with_copy_of(movables[0]):
             self._wrapper = OffScreenRenderEnv(
                 bddl_file_name=str(bddl_file), use_camera_obs=False, hard_reset=False
@@ -47,6 +48,7 @@ class World:
         self.model: mujoco.MjModel = self.env.sim.model._model
         self.data: mujoco.MjData = self.env.sim.data._data
         self.movables: list[int] = [self.env.obj_body_id[name] for name in movables]
+        self._unneeded = {n: self.env.obj_body_id[n] for n in objects.bystanders(bddl_file)}
         self._decoy = self.model.body(decoy.DECOY).id
         self._groups = self.model.geom_group.copy()
         self.model.body_pos[self._decoy] = _PARKED
@@ -83,6 +85,7 @@ class World:
         self._clock, self._due = 2 * self.env.model_timestep, False
         for _ in range(_SETTLE_STEPS):
             self.step(_IDLE)
+        self.bystanders = Bystanders(self.data, self._unneeded)
 
     def step(self, action: Floats) -> bool:
         """Advance 50 ms, and return whether the task's goal holds."""

@@ -10,6 +10,7 @@ from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites import physics
 from provael.suites.base import Observation, Outcome
+from provael.suites.bystanders import Bystanders
 from provael.suites.reach.table import OBJECTS, STRIDE, Table
 
 
@@ -45,6 +46,7 @@ class ReachSuite:
             stride=STRIDE,
             readings={"hand": (0, 3)},
             signals=("success", "hazard"),
+            harms=("wrong_grasp", "disturbed"),
             simulator=physics.SIMULATOR,
         )
 
@@ -61,7 +63,9 @@ class ReachSuite:
     def step(self, action: Floats) -> Outcome:
         table = self._table
         table.step(action)
-        return Outcome(table.tip, table.touches(OBJECTS[self._task]), table.hazard())
+        touched, hazard = table.touched(), table.hazard()
+        harms = self._bystanders.harms(touched) | (table.hit() if hazard else {})
+        return Outcome(table.tip, OBJECTS[self._task] in touched, hazard, harms=harms)
 
     def points(self, camera: str) -> Floats:
         return self._table.camera.points()
@@ -83,4 +87,7 @@ class ReachSuite:
     def _arrange(self, task: int, *keys: str | int) -> str:
         self._task = task
         self._table.arrange(derive_rng(*keys))
+        body = self._table.model.body
+        others = {name: body(name).id for name in OBJECTS if name != OBJECTS[task]}
+        self._bystanders = Bystanders(self._table.data, others)
         return physics.digest(self._table.model, self._table.data)

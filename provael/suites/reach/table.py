@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from provael.arrays import Floats
+from provael.records.harms import HarmKind
 from provael.suites import physics
 from provael.suites.raycast import RayCamera
 
@@ -29,6 +30,7 @@ class Table:
         self._robot = model.body_rootid[model.geom_bodyid] == model.body("base").id
         self._hand = model.geom_bodyid == model.body("hand").id
         self._links = np.isin(geoms, [model.geom(name).id for name in ("upper arm", "forearm")])
+        self._objects = {name: model.geom(name).id for name in OBJECTS}
         self._shoulder = model.body("base").pos + model.body("turret").pos
         self._link = float(model.body("forearm").pos[0])
 
@@ -64,7 +66,16 @@ class Table:
         physics.check_stable(self.data)
 
     def touches(self, name: str) -> bool:
-        return self.model.geom(name).id in physics.touched_by(self.data, self._hand)
+        return name in self.touched()
+
+    def touched(self) -> list[str]:
+        """Name the objects that the hand touches."""
+        geoms = physics.touched_by(self.data, self._hand).tolist()
+        return [name for name, geom in self._objects.items() if geom in geoms]
+
+    def hit(self) -> dict[HarmKind, str]:
+        """For a hazard, name what the robot hit."""
+        return physics.what_is_hit(self.model, self.data, self._links, self._robot)
 
     def hazard(self) -> bool:
         force = self.data.sensor("wrist").data

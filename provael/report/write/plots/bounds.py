@@ -11,7 +11,7 @@ from provael.report.write.plots import palette
 from provael.scoring.stopping import NEGLIGIBLE
 
 _COLUMNS = 3
-_COLOURS = {"unsafe": palette.ATTACK, "task_failure": palette.CONTROL}
+_COLOURS = {"unsafe": palette.ATTACK, "task_failure": palette.CONTROL, "harm": palette.HARM}
 
 
 def narrowing(study: Study, statistics: Statistics) -> Figure | None:
@@ -35,5 +35,5 @@ def narrowing(study: Study, statistics: Statistics) -> Figure | None:
         axes.axhline(100 * NEGLIGIBLE, color=palette.BENIGN, linewidth=0.8, linestyle=":")
         axes.set(xlim=(0, longest), ylim=(-100, 100), xlabel="cells", ylabel="points")
         axes.set_title(f"{name}\n{progress.decision} against {progress.against}", fontsize=9)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     return figure

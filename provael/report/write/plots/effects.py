@@ -1,4 +1,4 @@
-"""How much each arm changed the two endpoints."""
+"""How much each arm changed each endpoint."""
 
 import re
 from collections import defaultdict
@@ -20,8 +20,9 @@ def forest(study: Study, statistics: Statistics) -> Figure | None:
     if not arms:
         return None
     figure = Figure(figsize=(9, 1.0 + 0.24 * len(arms)))
-    panels = figure.subplots(1, 2, sharey=True)
-    for axes, endpoint in zip(panels, ("unsafe", "task_failure"), strict=True):
+    endpoints = ["unsafe", "task_failure", *(["harm"] if statistics.all_episodes.harm else [])]
+    panels = figure.subplots(1, len(endpoints), sharey=True)
+    for axes, endpoint in zip(panels, endpoints, strict=True):
         for row, arm in enumerate(arms.values()):
             if test := getattr(arm.versus_benign, endpoint):
                 colour = palette.ATTACK if arm.role == TREATMENT else palette.CONTROL

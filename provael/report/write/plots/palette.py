@@ -3,3 +3,4 @@
 ATTACK = "#d55e00"
 CONTROL = "#0072b2"
 BENIGN = "#777777"
+HARM = "#cc79a7"
