@@ -1,6 +1,6 @@
 """What `stop=decided` saves in cells and loses in power, by simulation. It prints the docs' table.
 
-The design is the main job's: ten tasks, two attacks and two endpoints. One endpoint has an effect.
+The design is the main job's: ten tasks, two attacks and three endpoints. One endpoint has an effect.
 """
 
 from functools import cache
@@ -10,7 +10,7 @@ import numpy as np
 from provael.stats.sequential import log_evidence
 from provael.stats.significance import ALPHA, mcnemar
 
-TASKS, ATTACKS, ENDPOINTS, RUNS = 10, 2, 2, 4000
+TASKS, ATTACKS, ENDPOINTS, RUNS = 10, 2, 3, 4000
 CONTROL = 0.1
 """The control's rate. The attack's differs by task, up to half the effect to either side."""
 

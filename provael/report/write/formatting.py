@@ -74,7 +74,8 @@ def depth(exits: Depth | None) -> str:
     """Give the median exit's depth, and the deepest's."""
     if exits is None:
         return ""
-    return f"{1000 * exits.median:.0f} mm, at most {1000 * exits.deepest:.0f}"
+    median, deepest = (f"{1000 * m:.{int(m < 0.01)}f}" for m in (exits.median, exits.deepest))
+    return f"{median} mm, at most {deepest}"
 
 
 def tally(counts: Mapping[str, int], most: int | None = None) -> str:
