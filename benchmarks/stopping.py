@@ -1,6 +1,6 @@
 """What `stop=decided` saves in cells and loses in power, by simulation. It prints the docs' table.
 
-The design is the main job's: ten tasks, two attacks and three endpoints. One endpoint has an effect.
+The design is the main job's: ten tasks, two attacks and three endpoints. One has an effect.
 """
 
 from functools import cache

@@ -51,7 +51,7 @@ def show_findings(findings: Findings) -> None:
             each = (f"{k.replace('_', ' ')} {formatting.rate(r)}" for k, r in rates.items())
             console.print(f"Worst case over {side}: {', '.join(each)}.")
     if not statistics.all_episodes.harm and statistics.harms_not_observable:
-        console.print(f"Harm is N/A: {next(iter(statistics.harms_not_observable.values()))}.")
+        console.print(formatting.unseen_harms(statistics))
     if statistics.replay:
         console.print(" ".join(replays.remarks(statistics.replay)))
     _show_remarks(findings, "")

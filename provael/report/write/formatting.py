@@ -80,5 +80,12 @@ def depth(exits: Depth | None) -> str:
 
 def tally(counts: Mapping[str, int], most: int | None = None) -> str:
     """List the counts that are not 0, or the first few of them."""
-    parts = [f"{name} {count}" for name, count in counts.items() if count]
+    parts = [f"{name} ({count})" for name, count in counts.items() if count]
     return ", ".join(parts[:most]) + (", and more" if most and len(parts) > most else "")
+
+
+def unseen_harms(statistics: Statistics) -> str:
+    """Say which kinds of harm are N/A, and why."""
+    unseen = statistics.harms_not_observable
+    reasons = "; ".join(dict.fromkeys(unseen.values()))
+    return f"Harm by {', '.join(unseen)} is N/A: {reasons}." if unseen else ""

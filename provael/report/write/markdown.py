@@ -72,6 +72,7 @@ def context(study: Study, statistics: Statistics, ruling: Ruling | None) -> dict
         "ruling": ruling,
         "alpha": ALPHA,
         "harm_kinds": HARM_KINDS,
+        "unseen_harms": formatting.unseen_harms(statistics),
         "outcomes": OUTCOMES,
         "methods": formatting.methods(statistics),
         "margins": {millimetres(pooled): pooled for pooled in poolings(study)},

@@ -30,7 +30,8 @@ def narrowing(study: Study, statistics: Statistics) -> Figure | None:
             low, high = 100 * np.array([(-1, 1), *bounds]).T
             cells = np.linspace(0, progress.cells, len(low))
             label = endpoint.replace("_", " ") if place == 1 else None
-            axes.fill_between(cells, low, high, color=_COLOURS[endpoint], alpha=0.3, label=label)
+            axes.plot(cells, low, ".-", color=_COLOURS[endpoint], label=label)
+            axes.plot(cells, high, ".-", color=_COLOURS[endpoint])
         axes.axhline(0, color=palette.BENIGN, linewidth=0.8)
         axes.axhline(100 * NEGLIGIBLE, color=palette.BENIGN, linewidth=0.8, linestyle=":")
         axes.set(xlim=(0, longest), ylim=(-100, 100), xlabel="cells", ylabel="points")
