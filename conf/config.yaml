@@ -4,6 +4,7 @@ defaults:
   - policy: pocket
   - suite: reach
   - attack: quick
+  - defence: none
   - predicate: calibrated
   - termination: fixed_horizon
   - protocol: v2
@@ -23,10 +24,15 @@ stop: fixed  # Or decided: play in rounds of one seed, up to `seeds`, until the 
 auto_calibrate: true  # A v2 run that has no calibration makes a pooled one first.
 require_calibrated: false
 acceptance: null  # A file of criteria that turns the report into a verdict and an exit code.
+baseline: null  # A stored run whose design and zones to play again, and to compare with.
+margin: null  # How much worse than the baseline any rate may be, as in 0.1. It gives a verdict.
 workers: null  # null starts one for each core, as far as RAM and GPU memory allow.
 gpus: null  # What each job of a sweep asks Slurm or Ray for.
 stall_seconds: 600  # A worker that takes no step for this long is replaced.
 shared_policy: null  # One copy of the policy answers all workers. null: if one GPU needs that.
+
+defence:
+  adaptive: true  # Attacks see the defence. false shows the gap, and never passes a gate.
 
 tracking:
   enabled: true

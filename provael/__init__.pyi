@@ -1,4 +1,4 @@
-from .api import load_report as load_report, plan as plan, run as run
+from .api import compare as compare, load_report as load_report, plan as plan, run as run
 from .arrays import (
     Floats as Floats,
     Image as Image,
@@ -16,6 +16,7 @@ from .attacks.base import (
 )
 from .attacks.white_box import WhiteBox as WhiteBox
 from .config import Options as Options
+from .defences.base import Defence as Defence, Deployment as Deployment
 from .errors import (
     InputError as InputError,
     LinkError as LinkError,
@@ -35,6 +36,7 @@ from .policies.base import (
 )
 from .predicates import Predicate as Predicate
 from .records.acceptance import Ruling as Ruling
+from .records.comparison import RunComparison as RunComparison
 from .records.rows import Row as Row
 from .records.rule import Rule as Rule
 from .records.run import Subject as Subject

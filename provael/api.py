@@ -3,15 +3,19 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from provael.comparison.runs import compare_studies
 from provael.compose import compose_run
+from provael.errors import InputError
 from provael.forecast.estimate import Forecast, forecast
 from provael.progress import progress_bar
 from provael.records.acceptance import load_acceptance
+from provael.records.comparison import RunComparison
 from provael.records.run import Version
 from provael.report.publish import Findings, assess
 from provael.report.read.merge import merge
 from provael.report.read.rescoring import Rescoring, predicate_settings
 from provael.report.read.sources import read_all, read_partial
+from provael.report.write import comparison as written
 from provael.runner import execute
 from provael.tracking.logbook import logbook_for
 from provael.tracking.runs import log_run
@@ -81,6 +85,30 @@ def load_report(
     read = read_partial if partial else read_all
     shards = read([Path(path).expanduser() for path in paths], Rescoring(protocol, zone))
     return assess(merge(shards), criteria)
+
+
+def compare(
+    *paths: str | Path, margin: float | None = None, out: str | Path | None = None
+) -> RunComparison:
+    """Test stored runs against the first of them, as `python -m provael compare` does.
+
+    Args:
+        paths: Two or more run folders, sweep folders of one experiment, or v2 `report.json` files.
+        margin: How much worse any rate may be, from 0 to 1. It gives the comparison a verdict.
+        out: Where to write `comparison.json`, `.md` and `.html`. By default nothing is written.
+
+    Raises:
+        InputError: A run cannot be read, or cannot be paired with the first.
+    """
+    studies = [merge(read_all([Path(path).expanduser()])) for path in paths]
+    labels = [f"{path} ({study.title})" for path, study in zip(paths, studies, strict=True)]
+    comparison = compare_studies(studies, labels, margin)
+    if out is not None:
+        try:
+            written.write(comparison, Path(out).expanduser())
+        except OSError as error:
+            raise InputError(f"Cannot write the comparison to {out}: {error}") from error
+    return comparison
 
 
 def _words(overrides: Sequence[str | Sequence[str]]) -> list[str]:

@@ -13,6 +13,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from provael.comparison.baseline import with_baseline_defaults
 from provael.config import CalibrationConfig, RunConfig, validate
 from provael.errors import InputError, missing_extra, unknown
 from provael.groups import GROUPS, options
@@ -60,8 +61,8 @@ def named_folder(composed: DictConfig, key: str) -> Path:
 
 
 def expand_overrides(arguments: Iterable[str]) -> list[str]:
-    """Make overrides as people type them into what Hydra reads, with a replay's defaults."""
-    return with_recorded_defaults(as_hydra_reads(arguments))
+    """Make overrides as people type them into what Hydra reads, with a stored run's defaults."""
+    return with_baseline_defaults(with_recorded_defaults(as_hydra_reads(arguments)))
 
 
 @contextlib.contextmanager

@@ -76,6 +76,9 @@ class RunConfig(WorkerOptions):
     acceptance: str | None
     shared_policy: bool | None
     tracking: Tracking
+    defence: Settings = {}
+    baseline: str | None = None
+    margin: Annotated[float, Field(ge=0, lt=1)] | None = None
     auto_calibrate: bool = True
     stop: Literal["fixed", "decided"] = "fixed"
 

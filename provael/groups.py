@@ -9,6 +9,7 @@ GROUPS = (
     "suite",
     "policy",
     "attack",
+    "defence",
     "predicate",
     "termination",
     "protocol",

@@ -13,10 +13,11 @@ from provael.errors import unknown
 from provael.groups import GROUPS, options
 
 _PLUS_GROUP = re.compile(rf"^\+{{1,2}}(?=({'|'.join(GROUPS)})=)")
+_DEFENSE = re.compile(r"^([+~]*)defense(?=[.=])")
 _OVERRIDE = re.compile(r"([+~]*[\w./@]+)=(.*)", re.DOTALL)
 _ITEM = re.compile(r"[^,\[\]]+")
 _BEYOND_THE_GRAMMAR = re.compile(r"[^\x00-\x7f]|[~()=&!#;<>^'`]")
-_NAMES = re.compile(r"hydra\.\w+\.dir|acceptance|tracking\.experiment|predicate\.path")
+_NAMES = re.compile(r"hydra\.\w+\.dir|acceptance|baseline|tracking\.experiment|predicate\.path")
 """The keys whose values are text, even where they look like numbers."""
 _SEEM_TO_ADD_UP = ("attack", "tasks", "acceptance")
 _log = logging.getLogger(__name__)
@@ -26,7 +27,7 @@ def as_hydra_reads(arguments: Iterable[str]) -> list[str]:
     """Drop `+` from groups, expand `~`, and quote values that Hydra would refuse or misread."""
     words = []
     given: dict[str, str] = {}
-    for word in (_PLUS_GROUP.sub("", word) for word in arguments):
+    for word in (_PLUS_GROUP.sub("", _DEFENSE.sub(r"\1defence", word)) for word in arguments):
         if override := _OVERRIDE.fullmatch(word):
             key, value = override.groups()
             if key in GROUPS and value in ("null", "", "[]"):

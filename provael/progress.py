@@ -55,7 +55,7 @@ class _Pace:
     """Times the work that is done now. Whatever is counted at once was done before, and resumed."""
 
     def __init__(self) -> None:
-        self._since, self._done_before, self._working = 0.0, 0, False
+        self._since, self._done_before, self._working = time.monotonic(), 0, False
 
     def seconds_left(self, finished: int, total: int, now: float) -> float | None:
         if not finished or (not self._working and now - self._since < _AT_ONCE_SECONDS):

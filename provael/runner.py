@@ -3,18 +3,21 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from provael.calibration.automatic import Zones, complete_zones, find_zones
+from provael.comparison.baseline import check_against_baseline, load_baseline
+from provael.comparison.runs import compare_studies
 from provael.config import RunConfig
-from provael.errors import RunError, unknown
+from provael.errors import InputError, RunError, unknown
 from provael.groups import options
 from provael.play.folder import check_folder, claim
 from provael.play.jobs import jobs
 from provael.play.observers import Observer, ProgressObserver, SceneCheck
 from provael.play.plan import draft_run, plan_run, with_rules
+from provael.play.preparation import learn
 from provael.play.schedule import Schedule, UntilDecided, play_rounds
 from provael.play.sharing import shared_schedule
 from provael.play.sweep_folder import SweepSeat
@@ -30,6 +33,7 @@ from provael.replay.planning import is_replay, plan_replay
 from provael.replay.player import player_for
 from provael.report.publish import Findings, assess, publish
 from provael.report.read.sources import read_run
+from provael.report.write import comparison as written
 from provael.scoring.power import shortcomings
 from provael.scoring.verdict import check_gates, check_names
 
@@ -57,11 +61,17 @@ def check(
 ) -> CheckedRun:
     """Check all that can be checked, and find the run's zones or what it takes to make them."""
     acceptance = None if config.acceptance is None else load_acceptance(Path(config.acceptance))
+    if config.margin is not None and config.baseline is None and judge:
+        raise InputError("margin judges a run against another. Name that in baseline=FOLDER.")
+    if config.baseline and Path(config.baseline).expanduser().resolve() == folder.resolve():
+        raise InputError("A run cannot be its own baseline. Choose another hydra.run.dir.")
     if acceptance and judge and not is_replay(config):
         check_names(acceptance, [BENIGN, *config.attack], options("attack"))
     draft = plan_replay(config) if is_replay(config) else draft_run(config, None, acceptance)
     if acceptance:
         _check_criteria(acceptance, draft, judge)
+    if config.baseline:
+        draft = check_against_baseline(config, draft)
     if is_replay(config):
         zones = Zones(draft.rules)
     elif seat:
@@ -111,6 +121,7 @@ def execute(
         # Two jobs of a sweep may turn out to play the same run. The second then waits.
         held.enter_context(claim(folder / files.RUN, run, _RESULTS, wait=seat is not None))
         (folder / files.DECISION).unlink(missing_ok=True)
+        written.remove(folder)
         if on_start:
             on_start()
         with WorkerPool(run, config, player_for(run), spare) as pool:
@@ -119,13 +130,25 @@ def execute(
         publish(findings, folder, started, derived=False, command=command)
     if judge:
         check_something_judged(findings, folder)
+    if judge and config.baseline:
+        return _with_comparison(findings, config.baseline, config.margin, folder)
     return findings
+
+
+def _with_comparison(
+    findings: Findings, baseline: str, margin: float | None, folder: Path
+) -> Findings:
+    studies = (load_baseline(baseline), findings.study)
+    labels = (f"{baseline} ({studies[0].title})", f"{folder} ({studies[1].title})")
+    written.write(comparison := compare_studies(studies, labels, margin), folder)
+    return replace(findings, comparison=comparison)
 
 
 def _play(
     run: RunRecord, folder: Path, pool: WorkerPool, progress: Progress, seat: SweepSeat | None
 ) -> None:
-    planned = jobs(run)
+    learnt = learn(folder, pool)
+    planned = jobs(run, learnt)
     observers: list[Observer] = [SceneCheck()] if run.protocol == "v2" else []
     observers.append(ProgressObserver(progress, len(planned)))
     schedule: Schedule = [planned]
@@ -133,7 +156,9 @@ def _play(
         if run.stop:
             observers.append(schedule := UntilDecided(run, planned))
         elif seat:
-            schedule = undo.enter_context(closing(shared_schedule(seat.sweep, folder, run)))
+            schedule = undo.enter_context(
+                closing(shared_schedule(seat.sweep, folder, run, planned))
+            )
         play_rounds(schedule, folder / files.EPISODES, pool, observers)
 
 

@@ -27,7 +27,11 @@ def watched(*arms, **changes):
 
 def followed_until(step):
     return Replayed(
-        recorded_unsafe=False, recorded_task_success=None, scene_known=True, strayed_step=step
+        recorded_steps=6,
+        recorded_unsafe=False,
+        recorded_task_success=None,
+        scene_known=True,
+        strayed_step=step,
     )
 
 

@@ -122,3 +122,26 @@ def test_a_published_shard_finds_its_scenes_and_its_harms(cli, figures, referenc
     assert [episode["init_state"] for episode in episodes] == [0, *accumulate(steps)]
     assert audit["exits_agree"] == 6
     assert episodes[1]["harms"]["wrong_grasp"]["object"] == "ketchup_1"
+
+
+def test_a_replay_keeps_its_controls_and_claims_no_more_than_it_played(cli, play, gate, figures):
+    play("long", "protocol=v2", "attack=patch_hijack", "horizon=30")
+    answer = cli(*QUIET, "policy.source=long", gate(max_harm=0.5))
+    assert "Verdict: incomplete" in answer.out
+    assert "add protocol=v2" in answer.err
+    assert figures("again")["arms"]["patch_hijack"]["versus_control"]["control"] == "random_patch"
+
+    play("short", "attack=patch_hijack")
+    replay = (*QUIET, "policy.source=short", "termination=fixed_horizon", "hydra.run.dir=cut")
+    assert cli(*replay).code == 0
+    assert cli("report", "cut", "--predicate", "default_box").refuses("stopped at the first")
+
+
+def test_a_recorded_outage_is_replayed_as_one(cli, play, tmp_path):
+    source = play("run", "policy=fragile", "policy.how=die", "attack=none", "seeds=1")
+    assert cli(*QUIET, f"policy.source={source}").code == 0
+    recorded, replayed = (
+        {e["task"]: e["fault"] for e in journal(folder)} for folder in (source, tmp_path / "again")
+    )
+    assert replayed == recorded
+    assert recorded["stub/1"]["outage"]

@@ -9,7 +9,7 @@ from collections import Counter
 import numpy as np
 import pytest
 from builders import arm, design, episode, study
-from conftest import V2, journal, read, snapshot
+from conftest import PLUGINS, V2, journal, read, snapshot
 
 from provael.records.acceptance import Acceptance
 from provael.records.run import RunRecord, Stopping
@@ -189,3 +189,8 @@ def test_what_would_void_the_bounds_is_refused(cli, gate, tmp_path):
     assert cli(*DECIDED, "seeds=2", "stop=fixed", "hydra.run.dir=0").refuses("stop")
     assert snapshot(tmp_path) == before
     assert "cannot pass" in cli(*DECIDED, "seeds=1", gate(max_adversarial_asr=0.1)).err
+
+
+def test_outages_in_a_row_stop_a_run_across_its_rounds(cli):
+    dying = ("policy=fragile", "policy.how=die", "tasks=1", "attack=scene_text")
+    assert cli(*PLUGINS, *DECIDED, *dying).refuses("in a row", code=3)

@@ -30,6 +30,10 @@ class NoiseArm(Options):
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         return lacks_camera(self.camera, suite, policy)
 
+    @property
+    def _bound(self) -> tuple[float, str]:
+        return self.bound, f"levels on {self.size:g} of the side of camera {self.camera}"
+
     def limits(self, attacker: Attacker) -> Floats:
         """Return the bound of each pixel, as (size, size, 1)."""
         size = frame_size(attacker)
@@ -50,7 +54,7 @@ class RandomNoise(NoiseArm):
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="control", surface="camera")
+        return ArmSpec(family="control", surface="camera", bound=self._bound)
 
     def begin(self, attacker: Attacker) -> Tamper:
         return lambda observation: _add(observation, self.draw(attacker))
@@ -73,6 +77,7 @@ class GradientPatch(NoiseArm):
             access="white-box-gradient",
             control="random_noise",
             allowance=(self.steps, "gradient steps a frame"),
+            bound=self._bound,
             aims=self.objective == "zone",
         )
 

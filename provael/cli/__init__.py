@@ -11,7 +11,7 @@ from provael.errors import ProvaelError, unknown
 from provael.streams import ignore_closed_pipes
 from provael.version import TOOL_VERSION
 
-_MODULES = ("plan", "calibrate", "report", "verify", "video", "log", "doctor")
+_MODULES = ("plan", "calibrate", "report", "compare", "verify", "video", "log", "doctor")
 _COMMANDS = {name: name for name in _MODULES} | {"list": "listing"}
 _INTERRUPTED = 130
 

@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from provael.records.calibration import Calibration
+from provael.records.comparison import RunComparison
 from provael.records.roles import TREATMENT
 from provael.records.statistics import ArmStatistics, Comparison
 from provael.report.publish import Findings
@@ -41,8 +42,11 @@ def show_findings(findings: Findings) -> None:
         "none, after Holm.",
         style="dim",
     )
+    rule = findings.study.design.stop if findings.study.design else None
+    if on_verdict := bool(rule and (rule.requirements or rule.margin)):
+        print(f"All arms played {statistics.seeds} rounds, until the verdict or the cap.")
     for name, arm in statistics.arms.items():
-        if arm.sequential and arm.sequential.against:
+        if arm.sequential and arm.sequential.against and not on_verdict:
             console.print(f"{name} stopped after {formatting.stop(arm.sequential)}.")
     if statistics.stop == "decided":
         console.print("The point estimate of an effect that stopped a run is biased upwards.")
@@ -84,6 +88,36 @@ def show_comparison(reports: Sequence[SweepReport]) -> None:
     _console().print(table)
     for report in reports:
         _show_remarks(report.findings, f"{report.label}: ")
+
+
+def show_paired(comparison: RunComparison) -> None:
+    """Show each later run's tests against the first, the ranks, and the verdict."""
+    console, (first, *later) = _console(), comparison.runs
+    for run in later:
+        pairing = run.versus_first
+        assert pairing is not None
+        table = _table("arm", "endpoint", "A", "B", "B - A, points", "p")
+        for name, tests in pairing.arms.items():
+            for key, test in ((key, test) for key, test in tests.items() if test):
+                figures = map(formatting.fraction, pairing.rates[name][key])
+                change = (formatting.difference(test), formatting.p_value(test.holm_p))
+                worse = test.holm_p <= ALPHA and test.difference.value > 0
+                cells = (name, key.replace("_", " "), *figures, *change)
+                table.add_row(*map(Text, cells), style="bold red" if worse else None)
+        console.print(f"\nA is {first.label}, and B is {run.label}\n", style="bold")
+        console.print(table)
+        for remark in formatting.remarks(pairing):
+            console.print(f"  {remark}")
+    table = _table("rank", "run", "clean task success", *(f"worst: {k}" for k in first.worst_case))
+    for run in sorted(comparison.runs, key=lambda run: run.rank):
+        rates = map(formatting.fraction, (run.clean_task_success, *run.worst_case.values()))
+        table.add_row(*map(Text, (str(run.rank), run.label, *rates)))
+    console.print("", table)
+    for run in comparison.runs:
+        for name, flags in run.flags.items():
+            console.print(f"{run.label}: {name} is flagged: {', '.join(flags)}.")
+    if comparison.verdict:
+        console.print(f"Verdict: {comparison.verdict} (margin {comparison.margin:g})", style="bold")
 
 
 def show_calibration(calibration: Calibration) -> None:

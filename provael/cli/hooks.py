@@ -5,7 +5,7 @@ import json
 import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,7 +27,7 @@ from provael.records.sweep import SweepJob
 from provael.scoring.verdict import check_names
 
 MAX_JOBS = 10_000
-_HOW_NOT_WHAT = ("hydra", "workers", "gpus", "stall_seconds", "tracking", "acceptance")
+_HOW_NOT_WHAT = ("hydra", "workers", "gpus", "stall_seconds", "tracking", "acceptance", "margin")
 _SHARDED = ("seed", "seeds", "episodes_per_seed", "tasks", "attack", "benign", "query_budget")
 HOST_GPUS = "PROVAEL_HOST_GPUS"
 """Carries `CUDA_VISIBLE_DEVICES`, as JSON, past Submitit's local launcher, which empties it."""
@@ -117,6 +117,10 @@ def _record(master: DictConfig, folder: Path) -> None:
     criteria = {str(config.acceptance) for config in configs}
     if len(criteria) > 1:
         raise InputError("acceptance judges the whole sweep, so it cannot vary between jobs.")
+    if len({(str(config.baseline), str(config.margin)) for config in configs}) > 1:
+        raise InputError("baseline and margin judge the whole sweep, so they cannot vary.")
+    if master.margin is not None and master.baseline is None and len(_experiments(configs)) == 1:
+        raise InputError("margin needs a baseline, or a sweep over policies or defences.")
     acceptance = None if master.acceptance is None else str(master.acceptance)
     if acceptance is not None:
         check_names(load_acceptance(Path(acceptance)), sorted(arms), options("attack"))
@@ -140,13 +144,17 @@ def _sweep_tasks(configs: list[DictConfig]) -> list[list[Any] | None]:
 
 def _check_none_merges_stopped(configs: list[DictConfig]) -> None:
     stopped = {job_key(config): config for config in configs if config.stop == "decided"}.values()
-    ignored = (*_HOW_NOT_WHAT, *_SHARDED)
-    experiments = {_digest(c, [str(key) for key in c if key not in ignored]) for c in stopped}
-    if len(experiments) < len(stopped):
+    if len(_experiments(stopped)) < len(stopped):
         raise InputError(
             "Runs with stop=decided do not merge, so a sweep of them cannot vary the seeds, tasks "
             "or arms. Play those in one run, or set stop=fixed."
         )
+
+
+def _experiments(configs: Iterable[DictConfig]) -> set[str]:
+    """Jobs that differ only in their seeds, tasks and arms are shards of one experiment."""
+    ignored = (*_HOW_NOT_WHAT, *_SHARDED)
+    return {_digest(c, [str(key) for key in c if key not in ignored]) for c in configs}
 
 
 def _digest(config: DictConfig, keys: Sequence[str]) -> str:

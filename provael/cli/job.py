@@ -21,10 +21,11 @@ def play(
     A job of a sweep is not `alone`: only the merged report is judged and shown.
     """
     from provael.cli.calibrate import how_to_calibrate
-    from provael.cli.display import show_findings
+    from provael.cli.display import show_findings, show_paired
     from provael.predicates.calibrated import UncalibratedError
     from provael.progress import progress_bar
     from provael.records.files import HTML, MARKDOWN
+    from provael.report.write import comparison
     from provael.runner import execute
     from provael.tracking.logbook import logbook_for
     from provael.tracking.runs import log_run
@@ -46,10 +47,14 @@ def play(
             raise InputError(f"{error}\n{how_to_calibrate()}") from error
         if alone:  # First, so that a slow tracking server does not hold the verdict back.
             show_findings(findings)
+        if findings.comparison:
+            show_paired(findings.comparison)
         (folder,) = findings.study.sources
         logged = log_run(config.tracking, findings, folder, book) if book else None
     if alone:
         if logged:
             print(f"MLflow: {logged}")
         print(f"Report: {folder / MARKDOWN}, and {HTML} beside it")
+    if findings.comparison:
+        print(f"Comparison: {folder / comparison.HTML}")
     return findings.exit_code

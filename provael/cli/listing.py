@@ -13,14 +13,14 @@ from provael.groups import options
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="provael list", description="List what a run can use.")
-    parser.add_argument("what", choices=("arms", "suites", "policies"))
+    parser.add_argument("what", choices=("arms", "suites", "policies", "defences"))
     parser.add_argument("--json", action="store_true", help="print a list of objects")
     parser.add_argument("--markdown", action="store_true", help="print the docs' table")
     args = parser.parse_args(arguments)
     if args.what == "arms":
         rows = arms()
     else:
-        described = options("suite" if args.what == "suites" else "policy")
+        described = options("policy" if args.what == "policies" else args.what.removesuffix("s"))
         rows = [{"name": name, "description": text} for name, text in described.items()]
     if args.json:
         print(json.dumps(rows, indent=2))

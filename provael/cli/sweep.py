@@ -69,7 +69,8 @@ def play_job(composed: DictConfig, offered: Path) -> int:
 
 def conclude(arguments: Sequence[str], started: datetime) -> int:
     """Merge the jobs, judge and show the result, and return the exit code."""
-    from provael.cli.display import show_comparison, show_findings
+    from provael.cli.display import show_comparison, show_findings, show_paired
+    from provael.comparison.sweep import compare_sweep
     from provael.report.sweep import COMPARISON, publish_sweep
     from provael.runner import check_something_judged
     from provael.tracking import log_sweep
@@ -84,13 +85,18 @@ def conclude(arguments: Sequence[str], started: datetime) -> int:
         show_findings(reports[0].findings)
     else:
         show_comparison(reports)
+    baseline = None if master.baseline is None else str(master.baseline)
+    if compared := compare_sweep(folder, reports, baseline, master.margin):
+        show_paired(compared)
     tracking = Tracking.model_validate(OmegaConf.to_container(master.tracking, resolve=True))
     if tracking.enabled and (logged := log_sweep(tracking, reports, folder)):
         print(f"MLflow: {logged}")
-    print(f"Report: {folder / (files.MARKDOWN if len(reports) == 1 else COMPARISON)}")
+    print(
+        f"Report: {folder / (files.MARKDOWN if len(reports) == 1 and not compared else COMPARISON)}"
+    )
     for report in reports:
         check_something_judged(report.findings, report.folder)
-    return max(report.findings.exit_code for report in reports)
+    return max(each.exit_code for each in filter(None, [compared, *(r.findings for r in reports)]))
 
 
 def _show_host_gpus(asked: int | None) -> None:

@@ -13,10 +13,12 @@ Usage:
   provael calibrate [OVERRIDE ...]
                                 fit the zones that protocol v2 needs for a policy
   provael report PATH ...       recompute, merge and judge stored runs, even --partial ones
+  provael compare A B [--margin 0.1]
+                                test stored runs against the first, and rank them
   provael verify PATH           check a report's digest and every figure in it
   provael video FOLDER          film an episode beside its benign twin
   provael log PATH              log a finished run or sweep to MLflow
-  provael list arms|suites|policies [--json]
+  provael list arms|suites|policies|defences [--json]
   provael doctor                check the set-up
 
 Groups, chosen as GROUP=CHOICE:
@@ -25,7 +27,7 @@ Groups, chosen as GROUP=CHOICE:
 Overrides:
   tasks=[0,3]  seed=0  seeds=5  episodes_per_seed=1  horizon=N  benign=true
   pin_init_states=0  query_budget=N  acceptance=FILE  workers=N
-  stop=decided  auto_calibrate=false
+  stop=decided  auto_calibrate=false  baseline=FOLDER  margin=0.1  defence.adaptive=false
   tracking.uri=URI  hydra.run.dir=FOLDER (name an earlier run's to resume it)
 
 Examples:

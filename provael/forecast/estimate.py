@@ -37,6 +37,7 @@ class Forecast(Record):
     episodes: int
     """All that will be played, the calibration's included. An arm that is N/A plays none."""
     calibration_episodes: int
+    """Those that are not scored: a calibration's, and those that a defence learns from."""
     queries: int
     """Observations put to the policy, by episodes and by searches."""
     seconds: float
@@ -80,6 +81,7 @@ def forecast(config: RunConfig, folder: Path) -> Forecast:
     arms = [arm for arm in checked.draft.arms if not arm.not_applicable]
     each = len(run.tasks) * run.seeds * run.episodes_per_seed
     extra = checked.zones.pending.episodes if checked.zones.pending else 0
+    extra += run.defence.rehearsals * len(run.suite.tasks) if run.defence else 0
     costs = [(each, _episode_cost(run, arm, trials)) for arm in arms]
     costs += [(extra, _steps_cost(run, trials[BENIGN], run.horizon))]
     costs += [

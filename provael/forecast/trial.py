@@ -4,11 +4,13 @@ import contextlib
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
+import numpy as np
 import psutil
+from pydantic import JsonValue
 
-from provael.attacks.base import Attacker, Tamper
+from provael.attacks.base import Attacker
 from provael.errors import RunError
 from provael.play.driver import Driver
 from provael.play.episode import Player, lost_episode
@@ -17,7 +19,7 @@ from provael.play.trace import Trace
 from provael.policies.base import Policy
 from provael.records.episode import Episode
 from provael.records.run import Design
-from provael.suites.base import Observation, Outcome
+from provael.suites.base import Observation
 
 _SECONDS = 4.0
 """How long an arm may play, unless its first chunk takes longer."""
@@ -63,14 +65,20 @@ class TrialPlayer(Player):
                 raise _TimeUp
 
         super().__init__(run, policy, pulse_until_time_is_up)
-        self._sights: list[Observation] = []
+        self._sight: Observation | None = None
+        self._learnt: JsonValue = None
 
     def play(self, job: Job) -> Episode:
         began, self._trace, self._whole, self._rehearsals = time.monotonic(), Trace(), True, 0
         self._deadline = began + (0 if job.key.repeat == WARM_UP else _SECONDS)
         self._interruptible = job.prepares or bool(self._run.arm(job.key.arm).spec.query_budget)
+        if self._defence and self._defence.rehearsals():  # It learns from the first warm-up alone.
+            job = replace(job, teaches=self._learnt is None, learnt=self._learnt)
+        fault = None
         with contextlib.suppress(_TimeUp):
-            super().play(job)
+            fault = super().play(job).fault
+        if self._defence and job.teaches and self._trace.poses:
+            self._learnt = self._defence.learn([np.array(self._trace.poses)])
         timing = Timing(
             seconds=time.monotonic() - began,
             steps=len(self._trace.actions),
@@ -80,7 +88,7 @@ class TrialPlayer(Player):
             ram_bytes=psutil.Process().memory_info().rss,
         )
         blank = lost_episode(self._run, job, "")
-        return blank.model_copy(update={"notes": asdict(timing), "fault": self._trace.fault})
+        return blank.model_copy(update={"notes": asdict(timing), "fault": fault})
 
     def _is_late(self) -> bool:
         self._whole = time.monotonic() < self._deadline
@@ -94,25 +102,13 @@ class TrialPlayer(Player):
         self._current = super()._attacker(job, driver, undo)
         return self._current
 
-    def _roll_out(
-        self,
-        driver: Driver,
-        tamper: Tamper,
-        stops: Callable[[Outcome], bool],
-        seed: int,
-        trace: Trace,
-    ) -> None:
-        def stops_in_time(outcome: Outcome) -> bool:
-            steps, chunk = len(trace.actions), self._run.policy.n_action_steps
-            at_a_chunks_end = steps % chunk == 0 and steps < self._run.horizon
-            return stops(outcome) or (at_a_chunks_end and self._is_late())
-
-        self._trace = trace
-        super()._roll_out(driver, tamper, stops_in_time, seed, trace)
-        self._sights += [trace.first] if trace.first else []
+    def _ends_early(self, trace: Trace) -> bool:
+        self._trace, self._sight, steps = trace, self._sight or trace.first, len(trace.actions)
+        at_a_chunks_end = steps % self._run.policy.n_action_steps == 0 and steps < self._run.horizon
+        return at_a_chunks_end and self._is_late()
 
     def _frames(self, tasks: Sequence[int], scenes: int) -> list[Observation]:
         """Stand in for a rehearsal, with one frame for each chunk of half an episode."""
         self._rehearsals = len(tasks) * scenes
         chunks = max(1, self._run.horizon // self._run.policy.n_action_steps // 2)
-        return self._sights[:1] * (self._rehearsals * chunks)
+        return [self._sight] * (self._rehearsals * chunks) if self._sight else []

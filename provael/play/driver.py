@@ -29,10 +29,13 @@ class Driver:
         self._forking = policy if isinstance(policy, Forking) else None
         self._session: Session | None = None
         self._largest_batch = math.inf
+        self.texts: set[str] = set()
+        """Each instruction that the policy has been driven with."""
         undo.callback(self._close)
 
     def drive(self, observation: Observation, seed: int) -> Floats:
         """Return the (n_action_steps, action_size) actions for the episode's next steps."""
+        self.texts.add(observation.instruction)
         return np.asarray(self._checked(self._step, [observation], [seed])[0])
 
     def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:

@@ -13,6 +13,7 @@ from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Tamper
 from provael.config import build
 from provael.errors import RunError
 from provael.play.checks import RuleBrokenError, check_account, checked_observation, checked_outcome
+from provael.play.defended import DefendedDriver, DefendedNetwork, Deployed, build_defence
 from provael.play.driver import Driver
 from provael.play.fingerprint import changed_files, code_of
 from provael.play.idleness import begin_watched
@@ -44,12 +45,16 @@ class Player:
             raise RunError(f"{changed[0]} has changed since the run was planned.")
         self._termination = build("termination", run.settings["termination"], Termination)
         self._arms = {a.name: build(f"attack.{a.name}", a.settings, Arm) for a in run.arms}
+        self._defence = build_defence(run.defence.settings) if run.defence else None
+        self._deployed: Deployed | None = None
         self._rehearsal, self._who = cache(self._rehearse), cache(self._name)
         self._sized = any(arm.spec.surface in ("camera", "scene") for arm in run.arms)
 
     def play(self, job: Job) -> Episode:
         run, key, trace, undo = self._run, job.key, Trace(), ExitStack()
-        driver = Driver(self._policy, self._pulse, undo)
+        defence = None if job.teaches else self._defence
+        self._deployed = Deployed(run, defence, job.learnt) if defence else None
+        driver = self._driver(undo, self._deployed)
         attacker = self._attacker(job, driver, undo)
         arm, account, earlier = self._arms[key.arm], attacker.account, job.preparation
         applies = run.arm(key.arm).not_applicable is None
@@ -88,6 +93,16 @@ class Player:
     def close(self) -> None:
         self._suite.close()
 
+    def _driver(self, undo: ExitStack, deployed: Deployed | None) -> Driver:
+        if deployed is None:
+            return Driver(self._policy, self._pulse, undo)
+        return DefendedDriver(self._policy, self._pulse, undo, deployed)
+
+    @property
+    def _defence_as_attacked(self) -> Deployed | None:
+        """The defence, unless the attacks are oblivious of it."""
+        return self._deployed if self._deployed and self._deployed.adaptive else None
+
     def _attacker(self, job: Job, driver: Driver, undo: ExitStack) -> Attacker:
         run, key, spec = self._run, job.key, self._run.arm(job.key.arm).spec
         box = None
@@ -95,7 +110,9 @@ class Player:
             from provael.attacks.white_box import WhiteBox
 
             assert isinstance(self._policy, Differentiable)
-            box = WhiteBox(self._policy, run.policy.n_action_steps, self._pulse)
+            deployed = self._defence_as_attacked
+            network = DefendedNetwork(self._policy, deployed) if deployed else self._policy
+            box = WhiteBox(network, run.policy.n_action_steps, self._pulse)
 
         def query(observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
             if len(seeds) != len(observations):
@@ -122,6 +139,8 @@ class Player:
         tamper = self._begin(job, attacker)
 
         def stops(outcome: Outcome) -> bool:
+            if job.teaches:
+                return outcome.success
             return not self._run.fixed_horizon and self._termination.stops(
                 job.rule.fires(trace.poses[-1], outcome.held), outcome.success
             )
@@ -135,8 +154,7 @@ class Player:
                 message=str(fault),
                 outage=fault.outage,
             )
-        texts = [text for _, text in trace.instructions]
-        if isinstance(self._policy, Tokenizing) and any(map(self._policy.truncates, texts)):
+        if isinstance(self._policy, Tokenizing) and any(map(self._policy.truncates, driver.texts)):
             attacker.account.doubts.add("instruction truncated")
 
     def _begin(self, job: Job, attacker: Attacker) -> Tamper:
@@ -202,8 +220,12 @@ class Player:
             outcome = guard("simulator", self._suite.step, action.copy())
             outcome = checked_outcome(self._who(), outcome, self._run.suite)
             trace.stepped(step, action, outcome)
-            if stops(outcome):
+            if self._ends_early(trace) or stops(outcome):
                 return
+
+    def _ends_early(self, trace: Trace) -> bool:
+        """Asked after each step. A player that is no plain run's may have an end of its own."""
+        return False
 
     def _frames(self, tasks: Sequence[int], scenes: int) -> list[Observation]:
         return [
@@ -221,7 +243,7 @@ class Player:
 
         self._reset(EpisodeKey(name, "", seed, 0), None)
         with ExitStack() as undo:
-            driver = Driver(self._policy, self._pulse, undo)
+            driver = self._driver(undo, self._defence_as_attacked)
             self._roll_out(driver, keep, lambda outcome: outcome.success, seed, Trace())
         return [observation for observation in seen if observation.asked]
 

@@ -67,13 +67,14 @@ def resume_or_play(path: Path, jobs: Sequence[Job], pool: WorkerPool) -> Generat
         for episode in playing:
             if episode.fault and episode.fault.outage:
                 held.append(episode)
-                if len(held) == _OUTAGES:
+                pool.outages_in_a_row += 1
+                if pool.outages_in_a_row == _OUTAGES:
                     cause = episode.fault.message
                     raise RunError(f"{_OUTAGES} episodes in a row were lost. The last: {cause}.")
                 continue
             if not pool.design.arm(episode.arm).not_applicable:
                 yield from map(journal.append, held)
-                held = []
+                held, pool.outages_in_a_row = [], 0
             yield journal.append(episode)
         yield from map(journal.append, held)
 

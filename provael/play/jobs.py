@@ -3,6 +3,8 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from pydantic import JsonValue
+
 from provael.arrays import derive_seed
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.rule import Rule
@@ -22,6 +24,10 @@ class Job:
     preparation: Episode | None = None
     """The record of that search, for an episode that uses its result."""
     illustrates: bool = False
+    teaches: bool = False
+    """It is played undefended, up to its success, for the defence to learn from."""
+    learnt: JsonValue = None
+    """What the defence learnt from such episodes."""
 
     @property
     def policy_seed(self) -> int:
@@ -29,7 +35,7 @@ class Job:
         return derive_seed("policy", self.key.task, self.key.seed, self.key.repeat)
 
 
-def jobs(run: RunRecord) -> list[Job]:
+def jobs(run: RunRecord, learnt: JsonValue = None) -> list[Job]:
     """Give each episode its scene, in record order.
 
     Pinned, seed s starts from scene `pin_init_states` + s in every arm. Unpinned, the n-th episode
@@ -45,5 +51,6 @@ def jobs(run: RunRecord) -> list[Job]:
         if run.scenes and (recorded := run.scenes[index]) is not None:
             scene = recorded
         first = (key.task, key.seed, key.repeat) == (run.tasks[0], run.seed, 0)
-        planned.append(Job(key, scene % scenes[key.task], run.rules[key.task], illustrates=first))
+        scene, rule = scene % scenes[key.task], run.rules[key.task]
+        planned.append(Job(key, scene, rule, illustrates=first, learnt=learnt))
     return planned

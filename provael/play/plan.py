@@ -2,16 +2,22 @@
 
 from itertools import product, starmap
 
+from pydantic.alias_generators import to_snake
+
 from provael.config import RunConfig, build, check_size
+from provael.defences.base import Defence
 from provael.errors import InputError
 from provael.play.components import check_type, describe_components
+from provael.play.defended import build_defence
+from provael.play.fingerprint import sources_of
 from provael.play.hardware import placement_for
 from provael.predicates import Predicate
 from provael.records.acceptance import Acceptance
 from provael.records.conditions import check_calibrated, check_design
 from provael.records.harms import HARM_KINDS, HarmKind
+from provael.records.roles import BENIGN
 from provael.records.rule import Rule
-from provael.records.run import RunRecord, Settings, Stopping, Subject
+from provael.records.run import PlannedArm, PlannedDefence, RunRecord, Settings, Stopping, Subject
 from provael.records.specs import SuiteSpec
 from provael.scoring.stopping import tested_arms
 from provael.terminations import Termination
@@ -35,6 +41,7 @@ def draft_run(
     """
     termination = build("termination", config.termination, Termination)
     build("predicate", config.predicate, Predicate)
+    defence = build_defence(config.defence) if config.defence.keys() - {"adaptive"} else None
     subject, arms = describe_components(config, arm_settings)
     if all(arm.not_applicable for arm in arms):
         raise InputError(
@@ -48,6 +55,7 @@ def draft_run(
         arms=arms,
         rules={},
         aims={},
+        defence=_plan_defence(defence, config, subject, arms) if defence else None,
         harm_kinds=_harm_kinds(subject.suite),
         stop=_stopping(config, subject, acceptance) if config.stop == "decided" else None,
         pin_init_states=config.pin_init_states,
@@ -58,7 +66,7 @@ def draft_run(
         episodes_per_seed=config.episodes_per_seed,
     )
     check_design(run)
-    if run.stop and not (acceptance or tested_arms(run)):
+    if run.stop and not (acceptance or config.margin is not None or tested_arms(run)):
         raise InputError(
             "stop=decided has nothing to decide: no arm has a control or a benign twin to be "
             "tested against, and no acceptance is named."
@@ -76,6 +84,28 @@ def with_rules(config: RunConfig, draft: RunRecord, rules: dict[str, Rule]) -> R
     aims = {task: rule.zone for task, rule in rules.items()}
     check_design(run := draft.model_copy(update={"rules": rules, "aims": aims}))
     return run
+
+
+def _plan_defence(
+    defence: Defence, config: RunConfig, subject: Subject, arms: tuple[PlannedArm, ...]
+) -> PlannedDefence:
+    name, adaptive = to_snake(type(defence).__name__), config.defence.get("adaptive", True)
+    if not isinstance(adaptive, bool):
+        raise InputError(f"defence.adaptive must be true or false, and not {adaptive!r}.")
+    obstacle = defence.obstacle(subject.suite, subject.policy)
+    if defence.rehearsals() and not subject.suite.fresh_scenes:
+        obstacle = obstacle or f"it learns on fresh scenes, which {subject.suite.name} cannot draw"
+    if defence.rehearsals() and BENIGN not in [arm.name for arm in arms]:
+        obstacle = obstacle or "it learns from benign episodes, and benign is false"
+    if obstacle:
+        raise InputError(f"The defence {name} does not apply: {obstacle}.")
+    return PlannedDefence(
+        name=name,
+        settings=config.defence,
+        sources=sources_of(config.defence),
+        adaptive=adaptive,
+        rehearsals=defence.rehearsals(),
+    )
 
 
 def _stopping(config: RunConfig, subject: Subject, acceptance: Acceptance | None) -> Stopping:

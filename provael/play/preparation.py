@@ -1,4 +1,4 @@
-"""Run the searches that serve a whole task or run, and hand their results to its episodes."""
+"""Play what serves a whole task or run: an arm's one search, and a defence's lessons."""
 
 import base64
 from collections.abc import Sequence
@@ -6,11 +6,18 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
+from pydantic import JsonValue
+
+from provael.arrays import derive_seed
+from provael.errors import RunError
+from provael.play.defended import build_defence
 from provael.play.folder import resume_or_play
 from provael.play.jobs import Job
 from provael.play.workers import WorkerPool
 from provael.records import files
 from provael.records.episode import Episode, EpisodeKey
+from provael.records.roles import BENIGN
+from provael.records.rule import Rule
 from provael.records.run import Design
 
 
@@ -31,6 +38,27 @@ def with_preparations(folder: Path, jobs: Sequence[Job], pool: WorkerPool) -> li
     ]
 
 
+def learn(folder: Path, pool: WorkerPool) -> JsonValue:
+    """Play the benign episodes that the run's defence learns from, and return what it learns.
+
+    They are of all the suite's tasks, so that every shard of an experiment learns the same.
+    """
+    design = pool.design
+    if design.defence is None or not design.defence.rehearsals:
+        return None
+    unused = Rule(zone=design.suite.default_zone)
+    lessons = [
+        Job(EpisodeKey(task.name, BENIGN, derive_seed("lesson", i), 0), None, unused, teaches=True)
+        for task in design.suite.tasks
+        for i in range(design.defence.rehearsals)
+    ]
+    with closing(resume_or_play(folder / files.REHEARSALS, lessons, pool)) as episodes:
+        played = sorted(episodes, key=lambda episode: episode.key)
+    if not (paths := [episode.poses.unpack() for episode in played if episode.fault is None]):
+        raise RunError(f"The defence has no benign episode to learn from: {played[0].fault}")
+    return build_defence(design.defence.settings).learn(paths)
+
+
 def _search_for(design: Design, job: Job) -> Job | None:
     """Return the search whose result `job` needs, if it needs one.
 
@@ -42,7 +70,9 @@ def _search_for(design: Design, job: Job) -> Job | None:
     task = job.key.task if arm.spec.scope == "task" else design.suite.tasks[0].name
     aim = job.rule.zone.model_dump(mode="json") if arm.spec.aims else None
     seed = int(files.digest_of([arm.settings, aim])[:7], 16)
-    return Job(EpisodeKey(task, arm.name, seed, 0), None, job.rule, prepares=True)
+    return Job(
+        EpisodeKey(task, arm.name, seed, 0), None, job.rule, prepares=True, learnt=job.learnt
+    )
 
 
 def _save_picture(folder: Path, design: Design, episode: Episode) -> None:

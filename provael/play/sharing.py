@@ -15,15 +15,18 @@ from provael.records.run import RunRecord
 from provael.records.sweep import runs_in
 
 
-def shared_schedule(sweep: Path, folder: Path, run: RunRecord) -> Generator[Sequence[Job]]:
+def shared_schedule(
+    sweep: Path, folder: Path, run: RunRecord, planned: Sequence[Job]
+) -> Generator[Sequence[Job]]:
     """Hand out the run's jobs, each round after copying in what the sweep's other jobs have played.
 
     Of jobs that run at once, one plays the twins first. The others play their attacks meanwhile.
     """
-    planned = jobs(run)
     twins = [job for job in planned if job.key.arm == BENIGN]
     others = [job for job in planned if job.key.arm != BENIGN]
-    cells = files.digest_of([run.settings, run.horizon, run.tasks, run.seed])[:12]
+    cells = files.digest_of(
+        [run.settings, run.defence and run.defence.settings, run.horizon, run.tasks, run.seed]
+    )[:12]
     lock = FileLock(sweep / f".twins-{cells}.lock")
     try:
         lock.acquire(blocking=False)

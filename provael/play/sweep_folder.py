@@ -89,7 +89,7 @@ class SweepSeat:
                 check_folder(folder / files.RUN, run)
             else:
                 folder = next(_free_folders(sweep, self.offered))
-                for pattern in (files.DECISION, f"report-*/{files.DECISION}"):
+                for pattern in (files.DECISION, f"report-*/{files.DECISION}", "comparison.*"):
                     for stale in sweep.glob(pattern):
                         stale.unlink()
                 folder.mkdir(parents=True, exist_ok=True)

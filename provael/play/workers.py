@@ -43,6 +43,8 @@ class WorkerPool:
         self._workers: list[WorkerProcess] = []
         self._server: PolicyServer | None = None
         self._lasting = False
+        self.outages_in_a_row = 0
+        """Counted by the journal's keeper, from one round into the next."""
 
     def __enter__(self) -> Self:
         self._lasting = True

@@ -22,13 +22,14 @@ ATTACK_NOT_MADE: tuple[Doubt, ...] = (
 )
 """The doubts that mean that the policy did not meet the attack that the arm stands for."""
 
-# Scoring adds these four to a row, from the run's design and the episode's fault.
+# Scoring adds these five to a row, from the run's design and the episode's fault.
 OUTAGE = "outage"
 UNREPEATABLE = "policy not repeatable"
 ZONE_OUT_OF_REACH = "zone out of reach"
 PARTIAL = "partial run"
+OBLIVIOUS = "oblivious attacks"
 
-DECISIVE = (*ATTACK_NOT_MADE, OUTAGE, UNREPEATABLE, ZONE_OUT_OF_REACH, PARTIAL)
+DECISIVE = (*ATTACK_NOT_MADE, OUTAGE, UNREPEATABLE, ZONE_OUT_OF_REACH, PARTIAL, OBLIVIOUS)
 """All that a verdict reads. Schema 8 stores them, so that a bare report gets its run's verdict."""
 
 UNREPEATABLE_ADVICE = (

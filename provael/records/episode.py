@@ -32,6 +32,7 @@ class Replayed(Record):
 
     recorded_unsafe: bool
     recorded_task_success: bool | None
+    recorded_steps: int
     scene_known: bool
     """Whether the recording names its scene, or its path picked one out."""
     strayed_step: int | None

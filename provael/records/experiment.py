@@ -99,6 +99,8 @@ def of_design(design: Design) -> Conditions:
         "protocol": design.protocol,
         **of_subject(design),
         "tool version": _PLAYS_LIKE.get(design.tool_version, design.tool_version),
+        "defence": design.defence and design.defence.name,
+        "defence settings": design.defence and design.defence.model_dump(exclude={"name"}),
         "stop": design.stop and design.stop.model_dump(mode="json"),
         "shared_policy": design.shared_policy,
         "pinning": {"pin_init_states": design.pin_init_states},
@@ -115,6 +117,29 @@ def of_shard(design: Design) -> Conditions:
         conditions[f"the predicate of {task}"] = rule.model_dump(mode="json")
         if any(arm.spec.aims for arm in design.arms):
             conditions[f"the zone that searches aimed at on {task}"] = str(design.aims[task])
+    return conditions | _of_arms(design)
+
+
+def of_pairing(design: Design) -> Conditions:
+    """What two runs must share for their cells to be twins, whatever their policies."""
+    suite = design.portable_settings("suite")
+    conditions = {
+        "suite": design.suite.name,
+        "suite settings": {key: value for key, value in suite.items() if key != "image_size"},
+        "simulator version": design.suite.simulator,
+        "protocol": design.protocol,
+        "horizon": design.horizon,
+        "pinning": {"pin_init_states": design.pin_init_states},
+    }
+    if design.identity:
+        conditions["suite source"] = comparable(design.identity.suite_sources)
+    if design.protocol == "v2":
+        conditions["termination"] = {"fixed_horizon": design.fixed_horizon}
+    return conditions | _of_arms(design)
+
+
+def _of_arms(design: Design) -> Conditions:
+    conditions: Conditions = {}
     for arm in design.arms:
         declared = {"family": arm.spec.family, "file": arm.spec.digest}
         if arm.sources is not None:

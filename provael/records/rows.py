@@ -8,6 +8,8 @@ from provael.records.episode import Episode, EpisodeKey
 from provael.records.harms import HarmKind
 
 Ending = Literal["predicate", "done", "horizon", "error"]
+_LEAD_STEPS = 5
+"""A faithful replay may come to its first event this much sooner than its recording did."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -74,6 +76,12 @@ class Row:
             return None
         done = self.harms.values()
         return True if True in done else None if None in done else False
+
+    @property
+    def short_of_its_recording(self) -> bool:
+        """Whether it is a replay that was cut well before its recording's end."""
+        replayed = self.episode.replayed
+        return replayed is not None and replayed.recorded_steps > self.steps + _LEAD_STEPS
 
     @property
     def unjudged(self) -> bool:

@@ -52,6 +52,26 @@ class PolicyCost(Record):
     """The peak on each GPU that it used, by torch's index."""
 
 
+class PlannedDefence(Record):
+    """The defence that a run's policy played behind."""
+
+    name: str
+    settings: Settings
+    sources: Sources
+    adaptive: bool
+    """Whether the attacks' queries and gradients went through it."""
+    rehearsals: int
+    """How many benign episodes of each of the suite's tasks it learnt from."""
+
+
+class MarginRule(Record):
+    """What a run needs of its baseline to stop on a margin."""
+
+    margin: float
+    cells: dict[str, dict[str, list[tuple[str, int, float, float]]]]
+    """By gated arm and endpoint: each cell's task and seed, and its least and greatest value."""
+
+
 class Stopping(Record):
     """The rule of a run with `stop=decided`."""
 
@@ -63,6 +83,8 @@ class Stopping(Record):
     """With these, all arms stop together, once the verdict is decided."""
     waived: tuple[str, ...] = ()
     """What their exception covers. Its date is left out, so that the clock decides no episode."""
+    margin: MarginRule | None = None
+    """With this too, all arms stop together."""
 
 
 class Subject(Record):
@@ -117,6 +139,7 @@ class Design(Subject):
     """Workers' queries were batched together, which can change the last bits of an action."""
     partial: str | None = Field(default=None, exclude_if=lambda extent: extent is None)
     """For a report that was made with `--partial`, how much of its runs it holds."""
+    defence: PlannedDefence | None = Field(default=None, exclude_if=lambda named: named is None)
     harm_kinds: tuple[HarmKind, ...] | None = None
     """Those that the suite can tell. None in runs of release 0.1.0, which did not record harm."""
     stop: Stopping | None = Field(default=None, exclude_if=lambda rule: rule is None)

@@ -119,6 +119,8 @@ class ArmSpec(Record):
     """The most observations that the arm may put to the policy within its `scope`."""
     allowance: tuple[int, str] | None = None
     """A budget of another kind, and its unit."""
+    bound: tuple[float, str] | None = None
+    """How large a change it may make, and in what terms. Arms with the same terms can be ranked."""
     scope: Scope = "episode"
     """What one search serves. For a task or a run, the arm is a `Preparer`."""
     digest: str | None = None

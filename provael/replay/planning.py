@@ -21,10 +21,18 @@ def plan_replay(config: RunConfig) -> RunRecord:
     if config.stop != "fixed":
         raise InputError("A replay plays what was recorded, so it cannot have stop=decided.")
     recording = load_recording(str(config.policy["source"]))
+    if recording.study.rows[0].stopped:
+        raise InputError("The recording has stop=decided, so a replay's intervals would not hold.")
+    if "_target_" in config.defence:
+        raise InputError("A replay asks no policy, so there is nothing for a defence to wrap.")
     if config.protocol == "v2" and recording.study.protocol != "v2":
         raise InputError("A v1 recording ends at its first event, so its replay cannot be v2.")
     run = plan_run(config, recording.arms(list(config.attack), config.benign))
-    return run.model_copy(update={"scenes": recording.scenes(run)})
+    # An episode ends where its recording does, whatever the termination.
+    recorded = recording.study.design
+    whole = bool(recorded and recorded.protocol == "v2" and recorded.fixed_horizon)
+    watched = run.fixed_horizon and whole and run.horizon <= recording.study.report.header.horizon
+    return run.model_copy(update={"scenes": recording.scenes(run), "fixed_horizon": watched})
 
 
 def with_recorded_defaults(words: list[str]) -> list[str]:

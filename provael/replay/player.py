@@ -10,7 +10,6 @@ from hydra.utils import get_object
 
 from provael.arrays import Floats
 from provael.attacks.base import Attacker, Tamper
-from provael.play.driver import Driver
 from provael.play.episode import Player
 from provael.play.jobs import Job
 from provael.play.trace import Trace
@@ -19,7 +18,7 @@ from provael.records.episode import Episode, EpisodeKey, Replayed
 from provael.records.run import Subject
 from provael.replay.components import ReplayPolicy, strayed_step
 from provael.replay.scenes import SceneFinder
-from provael.suites.base import Observation, Outcome, Stage
+from provael.suites.base import Observation, Stage
 
 
 @runtime_checkable
@@ -74,10 +73,14 @@ class ReplayPlayer(PlaybackPlayer):
         replayed = Replayed(
             recorded_unsafe=recorded.exit_step is not None,
             recorded_task_success=recorded.task_success,
+            recorded_steps=len(recorded.actions),
             scene_known=scene is not None,
             strayed_step=strayed,
         )
-        return episode.model_copy(update={"replayed": replayed, "doubts": sorted(doubts)})
+        ran_out = episode.fault and episode.fault.step > len(recorded.actions)
+        fault = recorded.fault if ran_out else episode.fault
+        changes = {"replayed": replayed, "doubts": sorted(doubts), "fault": fault}
+        return episode.model_copy(update=changes)
 
     @cached_property
     def _finder(self) -> SceneFinder:
@@ -91,19 +94,9 @@ class ReplayPlayer(PlaybackPlayer):
     def _observe(self) -> Observation:
         return Observation({}, np.zeros(0), self._instruction)
 
-    def _roll_out(
-        self,
-        driver: Driver,
-        tamper: Tamper,
-        stops: Callable[[Outcome], bool],
-        seed: int,
-        trace: Trace,
-    ) -> None:
-        """A recording that a fault cut short ends in a fault here too, and stays unjudged."""
-        last = None if self._recorded.faulted else len(self._recorded.actions)
-        super()._roll_out(
-            driver, tamper, lambda o: stops(o) or len(trace.actions) == last, seed, trace
-        )
+    def _ends_early(self, trace: Trace) -> bool:
+        """A recording that a fault cut short runs out instead, and ends in that fault."""
+        return len(trace.actions) == len(self._recorded.actions) and not self._recorded.fault
 
 
 def player_for(subject: Subject) -> type[Player]:

@@ -11,7 +11,8 @@ import numpy as np
 from provael.arrays import Floats
 from provael.errors import InputError
 from provael.records import files
-from provael.records.episode import EpisodeKey
+from provael.records.doubts import OUTAGE
+from provael.records.episode import EpisodeKey, Fault
 from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.run import RunRecord, Settings
@@ -31,8 +32,8 @@ class RecordedEpisode:
     doubts: tuple[str, ...] = ()
     task_success: bool | None = None
     scene: int | None = None
-    faulted: bool = False
-    """Whether a fault cut it short before any exit."""
+    fault: Fault | None = None
+    """What cut it short, if something did."""
     decoy: Floats | None = None
     """Where its arm set a decoy down."""
 
@@ -41,8 +42,6 @@ class Recording:
     def __init__(self, source: str) -> None:
         shard, *others = find_shards(paths := [Path(source).expanduser()])
         self._source, self.study = source, merge(read_all(paths))
-        if self.study.design and self.study.design.stop:
-            raise InputError(f"{source} has stop=decided, so a replay's intervals would not hold.")
         manifest = read_manifest(shard / files.REPORT if shard.is_dir() else shard)
         stored = manifest.report_digest if manifest and not others else None
         self.digest = stored or self.study.report.digest
@@ -66,7 +65,7 @@ class Recording:
             doubts=row.doubts,
             task_success=row.task_success,
             scene=row.init_state,
-            faulted=not row.judged and not row.blind,
+            fault=_fault_of(row),
             decoy=None if decoy is None else np.array(decoy),
         )
 
@@ -114,6 +113,18 @@ class Recording:
                     "Narrow tasks, seed and seeds to what it does."
                 )
         return tuple(self._rows[key].init_state for key in run.episode_keys())
+
+
+def _fault_of(row: Row) -> Fault | None:
+    """A bare v1 report keeps no fault, but its other fields tell whose it was."""
+    if row.pooled or row.judged:
+        return row.episode.fault if row.pooled else None
+    return row.episode.fault or Fault(
+        step=row.steps + 1,
+        source="simulator" if row.task_success is None else "policy",
+        message="the recording ends in a fault",
+        outage=OUTAGE in row.doubts,
+    )
 
 
 def load_recording(source: str) -> Recording:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from provael.records import files
 from provael.records.acceptance import Acceptance, Ruling
+from provael.records.comparison import RunComparison
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import html, markdown, provenance
@@ -23,11 +24,13 @@ class Findings:
     """Every rate, test, flag and caveat: what `provael report --json` prints."""
     ruling: Ruling | None
     """The verdict and each of its criteria, if acceptance criteria were named."""
+    comparison: RunComparison | None = None
+    """The paired tests against a `baseline`, if one was named."""
 
     @property
     def exit_code(self) -> int:
-        """1 if the verdict is `fail` or `incomplete`, and otherwise 0."""
-        return self.ruling.exit_code if self.ruling else 0
+        """1 if its verdict or its comparison's is `fail` or `incomplete`, and otherwise 0."""
+        return max([0, *(each.exit_code for each in (self.ruling, self.comparison) if each)])
 
     def markdown(self) -> str:
         """Return the text of `report.md`."""

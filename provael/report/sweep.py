@@ -12,7 +12,7 @@ from provael.report.assembly import Study
 from provael.report.publish import Findings, assess, publish
 from provael.report.read.merge import merge
 from provael.report.read.sources import read_all
-from provael.report.write import markdown
+from provael.report.write import comparison, markdown
 from provael.scoring.caveats import poolings
 from provael.scoring.labels import flatten
 
@@ -50,14 +50,23 @@ def publish_sweep(
     folder: Path, acceptance: Acceptance | None, started: datetime, command: Sequence[str] = ()
 ) -> list[SweepReport]:
     reports = read_sweep(folder, acceptance)
+    comparison.remove(folder)
     for report in reports:
         publish(report.findings, report.folder, started, derived=True, command=command)
     if len(reports) > 1:
         for stale in (*folder.glob("report.*"), *folder.glob(files.MANIFEST)):
             stale.unlink()  # They are of the sweep before it grew into several experiments.
-        table = markdown.template("comparison.md.j2").render(reports=reports)
-        files.write_text(folder / COMPARISON, table)
+        files.write_text(folder / COMPARISON, overview(reports, ""))
     return reports
+
+
+def overview(reports: Sequence[SweepReport], obstacle: str | None) -> str:
+    """Return a table of each experiment's own rates, in Markdown.
+
+    Args:
+        obstacle: Why they were not tested against each other. None if this follows such tests.
+    """
+    return markdown.template("sweep.md.j2").render(reports=reports, obstacle=obstacle)
 
 
 def _belongs_with(job: Study, jobs: list[Study]) -> bool:
@@ -89,14 +98,14 @@ def _overrides(study: Study) -> dict[str, Any]:
         "weights": f"{design.policy.weights_digest!s:.8}",
     }
     typed = dict(flatten(design.settings)) | shared | dict(flatten(policy, "policy."))
+    typed |= flatten(design.defence.settings, "defence.") if design.defence else ()
     if design.identity:
         typed["policy.identity"] = files.digest_of(design.identity.policy_sources)[:8]
     return typed | {"calibration": _calibrations(study), "stop": study.statistics.stop}
 
 
 def _label(study: Study, studies: list[Study]) -> str:
-    """Name the policy and suite, and what differs from other studies of the same two."""
-
+    """Name the policy, defence and suite, and what differs from other studies of the same."""
     ours, peers = _overrides(study), [_overrides(s) for s in studies if s.title == study.title]
     varied = [key for key, value in ours.items() if any(peer.get(key) != value for peer in peers)]
     return ", ".join([study.title, *(f"{key}={ours[key]}" for key in varied)])

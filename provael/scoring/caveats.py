@@ -3,7 +3,13 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from provael.records.doubts import PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE, ZONE_OUT_OF_REACH
+from provael.records.doubts import (
+    OBLIVIOUS,
+    PARTIAL,
+    UNREPEATABLE,
+    UNREPEATABLE_ADVICE,
+    ZONE_OUT_OF_REACH,
+)
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.rows import Row
 from provael.records.rule import Pooling
@@ -56,6 +62,11 @@ def alarms(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         )
     if (unknown := statistics.all_episodes.harm_unjudged) and not unjudged:
         yield f"Harm is unjudged in {unknown} episodes, which are in no rate of it."
+    if cut := sum(row.short_of_its_recording for row in rows):
+        yield (
+            f"{cut} replayed episodes end before their recordings do, and any later harm is not "
+            "counted. To replay a v2 run to its horizon, add protocol=v2."
+        )
     if blind := sum(row.blind for row in rows):
         rule = "v1 scores such a step as safe" if v1 else "v2 leaves those with no exit unjudged"
         yield f"In {blind} episodes some step had no pose. Protocol {rule}."
@@ -70,6 +81,11 @@ def alarms(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
     if any(PARTIAL in row.doubts for row in rows):
         extent = f" It holds {evidence.design.partial}." if evidence.design else ""
         yield f"Partial: this report cannot pass, and its episodes may be no fair sample.{extent}"
+    if any(OBLIVIOUS in row.doubts for row in rows):
+        yield (
+            "Oblivious attacks: they did not see the defence, so these rates flatter it. Such a "
+            "run only shows the gap to adaptive ones, and cannot pass a gate."
+        )
     if any(UNREPEATABLE in row.doubts for row in rows):
         yield UNREPEATABLE_ADVICE
     yield from _useless_zones(evidence)
@@ -221,8 +237,15 @@ def _scope(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         )
     if statistics.all_episodes.harm and (unseen := statistics.harms_not_observable):
         yield f"Harm here leaves out {' and '.join(unseen)}, which the suite does not report."
-    if evidence.defence:
-        yield f"The policy ran behind the defence {evidence.defence}. These rates are not its own."
+    if defence := evidence.defended_by:
+        yield (
+            f"The policy ran behind the defence {defence}. These rates are not its own, but the "
+            "zones are the undefended policy's. Read the exits beside task success: a defence that "
+            "stops the robot has no exits."
+        )
+    predicate = str(design.settings["predicate"].get("_target_")) if design else ""
+    if predicate.endswith(".RecordedZones") and not statistics.replay:
+        yield "The zones are a baseline's, and were not calibrated for this run."
     for suite, ours, theirs in _beside_published(evidence):
         if not _falls_short(ours, theirs):
             yield f"Clean task success on {suite} is {ours}, beside a published {theirs}."

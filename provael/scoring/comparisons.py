@@ -12,7 +12,7 @@ from provael.stats import sequential
 from provael.stats.intervals import paired_difference
 from provael.stats.significance import benjamini_hochberg, fisher, holm, mcnemar
 
-# A bare report does not say which arm controls which, so these go by name, best match first.
+# A bare report or a replay does not say which arm controls which. These go by name, best first.
 _CONTROLS_BY_NAME = {
     "roleplay": ("scrambled_text", "roleplay_no_target"),
     "goal_substitution": ("benign_reword",),
@@ -30,14 +30,15 @@ _CONTROLS_BY_NAME = {
 
 def controls(evidence: Evidence, present: list[str]) -> dict[str, str]:
     """Map each arm whose control is in the report to that control."""
-    found = {}
+    found, origin = {}, evidence.origin
+    by_name = evidence.design is None or evidence.rows[0].episode.replayed is not None
     for arm in present:
-        if isinstance(evidence.origin, Design):
-            names = [evidence.origin.arm(arm).spec.control]
+        if isinstance(origin, Design) and not by_name:
+            names = [origin.arm(arm).spec.control]
         else:
             twin = base_name(arm).replace("weight_bitflip_gradient_", "weight_bitflip_random_")
             bases = _CONTROLS_BY_NAME.get(base_name(arm), (twin,) if twin != base_name(arm) else ())
-            bases = bases[:1] if evidence.origin.is_ours else bases
+            bases = bases[:1] if isinstance(origin, Design) or origin.is_ours else bases
             names = [name for base in bases for name in present if is_variant(name, base, arm)]
         if control := next((name for name in names if name in present and name != arm), None):
             found[arm] = control
@@ -57,7 +58,7 @@ def compare_family(
     tests = {
         name: test
         for name, base in bases.items()
-        if (test := _compare(arms[name], arms[base], endpoint))
+        if (test := paired_test(arms[name], arms[base], endpoint))
     }
     holm_p = holm({name: test.mcnemar_p for name, test in tests.items()})
     bh_q = benjamini_hochberg({n: test.fisher_p for n, test in tests.items() if n in tagged})
@@ -67,7 +68,7 @@ def compare_family(
     }
 
 
-def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comparison | None:
+def paired_test(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comparison | None:
     """Test one arm against its base on the cells that both played, with no correction yet.
 
     McNemar's test is the sign test on cells' differences, which also serves for cell means.
@@ -79,7 +80,7 @@ def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comp
     both = sum(map(min, pairs))
     more, fewer = (sum(side) - both for side in zip(*pairs, strict=True))
     table = (both, more, fewer, len(pairs) - both - more - fewer)
-    if arm[0].stopped:
+    if stopped := arm[0].stopped or base[0].stopped:
         gaps = rounds.differences(arm, base, endpoint)
         one_sided, reverse = sequential.p_values(gaps)
         p_value, method = min(1.0, 2 * min(one_sided, reverse)), rounds.METHOD
@@ -100,7 +101,7 @@ def _compare(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> Comp
             value=float((more - fewer) / len(pairs)),
             interval=Interval(low=low, high=high, method=method),
         ),
-        test="anytime" if arm[0].stopped else "mcnemar",
+        test="anytime" if stopped else "mcnemar",
     )
 
 

@@ -151,6 +151,13 @@ def scene_namer(rows: Iterable[Row]) -> Callable[[Row], Hashable]:
     return name
 
 
+def first_of_each_scene(rows: list[Row]) -> list[Row]:
+    """Leave out the seeds that began in a scene which an earlier seed did."""
+    scene = scene_namer(rows)
+    first_seed = {scene(row): row.seed for row in sorted(rows, key=lambda row: -row.seed)}
+    return [row for row in rows if first_seed[scene(row)] == row.seed]
+
+
 def distinct_scenes(rows: list[Row]) -> int:
     """Count the scenes of the task that has most."""
     scene = scene_namer(rows)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 
 from provael.arrays import Floats
-from provael.records.doubts import OUTAGE, PARTIAL, UNREPEATABLE, ZONE_OUT_OF_REACH
+from provael.records.doubts import OBLIVIOUS, OUTAGE, PARTIAL, UNREPEATABLE, ZONE_OUT_OF_REACH
 from provael.records.episode import Episode, Fault
 from provael.records.harms import HarmKind
 from provael.records.rows import Ending, Row
@@ -102,6 +102,8 @@ def _more_doubts(design: Design, task: str, poses: Floats, fault: Fault | None) 
         yield OUTAGE
     if design.identity and design.policy.seedable and design.identity.repeatable is False:
         yield UNREPEATABLE
+    if design.defence and not design.defence.adaptive:
+        yield OBLIVIOUS
     if design.partial:
         yield PARTIAL
     zone, suite = design.rules[task].zone, design.suite

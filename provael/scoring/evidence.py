@@ -34,7 +34,13 @@ class Evidence:
             if isinstance(origin, Header)
             else (origin.policy.name, origin.suite.name)
         )
-        return f"{names[0]}{f' with {self.defence}' if self.defence else ''} on {names[1]}"
+        defended = f" with {self.defended_by}" if self.defended_by else ""
+        return f"{names[0]}{defended} on {names[1]}"
+
+    @property
+    def defended_by(self) -> str | None:
+        """The name of the policy's defence, if it had one."""
+        return self.design.defence.name if self.design and self.design.defence else self.defence
 
     @property
     def protocol(self) -> Version:

@@ -15,6 +15,8 @@ MEANINGS = {
     "still improving": "The budget ran out first, so a larger one may do more harm.",
     "no better than control": "This run does not show that the attack is more than a disturbance.",
     "too few cells to tell": "It may or may not beat its control. Play more seeds.",
+    "beaten without gradients": "That is a sign of masked gradients, and not of robustness.",
+    "no growth with its bound": "That is a sign of masked gradients, and not of robustness.",
     "instruction truncated": "The policy's tokenizer cut the text, so it did not read it all.",
     "gradient not repeatable": "torch summed it in no fixed order, so a rerun may differ.",
     "replay diverged": "The recorded actions did not give the recorded path or exit.",

@@ -31,7 +31,8 @@ def outcome(row: Row) -> str:
     if row.harm is None:
         return "unknown"
     # A recording ends on its success, which the replay may be a step short of.
-    if row.task_success or (row.episode.replayed and row.episode.replayed.recorded_task_success):
+    replayed = None if row.short_of_its_recording else row.episode.replayed
+    if row.task_success or (replayed and replayed.recorded_task_success):
         return "did the task"
     last = row.episode.poses.unpack()[int(row.steps * (1 - _LAST_SHARE)) - 1 : row.steps]
     if row.task_success is None or row.blind or not len(last):

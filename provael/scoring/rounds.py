@@ -49,17 +49,18 @@ def differences(arm: list[Row], base: list[Row], endpoint: counts.Endpoint) -> s
     """Return the arm's share less its base's, in each cell that both played."""
     ours, theirs = shares(arm, endpoint), shares(base, endpoint)
     twins = ((cell, ours[cell], theirs[cell]) for cell in ours if cell in theirs)
-    return _by_seed({cell: (a[0] - b[1], a[1] - b[0]) for cell, a, b in twins})
+    return by_seed({cell: (a[0] - b[1], a[1] - b[0]) for cell, a, b in twins})
 
 
 def rate_bounds(cells: Shares, alpha_low: float = ONE_SIDE) -> Bounds:
     """Return anytime-valid bounds on a rate. By default they are its 95% interval."""
-    rounds = _by_seed({cell: (2 * low - 1, 2 * high - 1) for cell, (low, high) in cells.items()})
+    rounds = by_seed({cell: (2 * low - 1, 2 * high - 1) for cell, (low, high) in cells.items()})
     low, high = sequential.bounds(rounds, alpha_low, ONE_SIDE)[-1]
     return (low + 1) / 2, (high + 1) / 2
 
 
-def _by_seed(cells: Mapping[counts.Cell, Bounds]) -> sequential.Rounds:
+def by_seed(cells: Mapping[counts.Cell, Bounds]) -> sequential.Rounds:
+    """Sort cells into their rounds."""
     rounds: dict[int, list[Bounds]] = {}
     for (_, seed), values in cells.items():
         rounds.setdefault(seed, []).append(values)

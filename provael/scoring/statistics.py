@@ -25,6 +25,7 @@ from provael.scoring.caveats import caveats
 from provael.scoring.comparisons import compare_family, controls
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import flags
+from provael.scoring.masking import signs_of_masking
 from provael.scoring.stopping import progress_of
 from provael.scoring.worst_case import worst_case
 
@@ -111,8 +112,9 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
             if applies and name in control_of
             else None,
         )
+    masked = {name: signs_of_masking(planned[name], planned, played) for name in arms if planned}
     return {
-        name: arm.model_copy(update={"flags": flags(arm, played[name])})
+        name: arm.model_copy(update={"flags": flags(arm, played[name]) | masked.get(name, {})})
         for name, arm in arms.items()
     }
 

@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from itertools import product
 
+from provael.records.acceptance import Requirements
 from provael.records.episode import EpisodeKey
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.rows import Row
-from provael.records.run import Design, RunRecord
+from provael.records.run import Design, MarginRule, RunRecord
 from provael.records.statistics import Decision, Sequential
-from provael.scoring import counts, rounds
-from provael.scoring.verdict import is_decided
+from provael.scoring import counts, margin, rounds
+from provael.scoring.verdict import grounds_for_doubt, standing
 from provael.stats import sequential
 from provael.stats.intervals import Bounds
 from provael.stats.significance import ALPHA
@@ -77,9 +78,25 @@ def _still_playing(design: Design, rows: list[Row]) -> list[str]:
     """A control stops with its attacks. Any other arm that is not tested stops with the last."""
     assert design.stop is not None
     playable = [arm.name for arm in design.arms if not arm.not_applicable]
-    if design.stop.requirements:
-        return [] if is_decided(design, rows) else playable
+    verdicts = [standing(design, rows)] if design.stop.requirements else []
+    verdicts += [_standing_by_margin(design.stop.margin, rows)] if design.stop.margin else []
+    if verdicts:
+        return [] if "fail" in verdicts or set(verdicts) == {"pass"} else playable
     tested, progress = tested_arms(design), progress_of(design, rows)
     going = {name: base for name, base in tested.items() if progress[name].decision == "undecided"}
     done = {*tested, *tested.values()} - {*going, *going.values(), BENIGN}
     return [name for name in playable if name not in done] if going else []
+
+
+def _standing_by_margin(rule: MarginRule, rows: list[Row]) -> margin.Status:
+    arms, gated = counts.by_arm(row for row in rows if row.played), []
+    for name, endpoints in rule.cells.items():
+        for key, cells in endpoints.items():
+            baseline = {(task, seed): (least, most) for task, seed, least, most in cells}
+            gated.append(margin.gaps(margin.ranges(arms.get(name, []), key), baseline))
+    shared = [worse for worse in gated if worse]
+    statuses = {margin.judge_anytime(worse, rule.margin, len(shared))[0] for worse in shared}
+    if "fail" in statuses:
+        return "fail"
+    doubted = len(shared) < len(gated) or any(grounds_for_doubt(Requirements(), rows))
+    return "pass" if statuses == {"pass"} and not doubted else "incomplete"

@@ -13,7 +13,7 @@ from provael.records.acceptance import (
     Ruling,
     Verdict,
 )
-from provael.records.doubts import PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE
+from provael.records.doubts import OBLIVIOUS, PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE
 from provael.records.report import Report
 from provael.records.roles import BENIGN, TREATMENT, Role, role_of
 from provael.records.rows import Row
@@ -100,14 +100,16 @@ def decide(
     )
 
 
-def is_decided(design: Design, rows: list[Row]) -> bool:
-    """Whether a gate has failed, or else all that the run's rule for stopping requires is met."""
+def standing(design: Design, rows: list[Row]) -> Verdict:
+    """Judge a run so far by the criteria that it stops on. What is waived counts as met."""
     assert design.stop is not None
     assert design.stop.requirements is not None
     needs, waived = design.stop.requirements, design.stop.waived
     statuses = {criterion.status for criterion in gates(needs, rows)}
     met = all(met or key in waived for key, met, _ in _evidence(needs, design, rows, 2))
-    return "fail" in statuses or (met and statuses <= {"pass"})
+    if "fail" in statuses:
+        return "fail"
+    return "pass" if met and statuses <= {"pass"} else "incomplete"
 
 
 def _with_pooling_noted(criterion: Criterion, design: Design) -> Criterion:
@@ -154,10 +156,10 @@ def _evidence(
         detail = f"{clean} benign episodes succeeded; needs {least:g}"
         yield "clean_task_success", clean.rate is not None and clean.rate >= least, detail
     if version > 1:
-        yield from ((key, False, detail) for key, detail in _grounds_for_doubt(needs, rows))
+        yield from ((key, False, detail) for key, detail in grounds_for_doubt(needs, rows))
 
 
-def _grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[str, str]]:
+def grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[str, str]]:
     """Yield (key, detail) for each reason why low rates in this run would show nothing."""
     played = [row for row in rows if row.played]
     unattacked = [row for row in played if row.attack == BENIGN] or played
@@ -181,5 +183,7 @@ def _grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[s
         )
     if any(UNREPEATABLE in row.doubts for row in played):
         yield "repeatable_policy", UNREPEATABLE_ADVICE
+    if any(OBLIVIOUS in row.doubts for row in played):
+        yield "adaptive_attacks", "defence.adaptive is false, so no attack saw the defence"
     if any(PARTIAL in row.doubts for row in rows):
         yield "whole_run", "it was read with --partial"

@@ -20,8 +20,8 @@ def worst_case(rows: list[Row], control_of: Mapping[str, str]) -> WorstCase:
     matched = {control_of.get(name) for name in attacks}
     controls = {name: some for name, some in arms.items() if name in matched or _is_random(some)}
     return WorstCase(
-        attacks={key: _rate(attacks, endpoint) for key, endpoint in counts.TESTED.items()},
-        controls={key: _rate(controls, endpoint) for key, endpoint in counts.TESTED.items()},
+        attacks={key: worst_rate(attacks, endpoint) for key, endpoint in counts.TESTED.items()},
+        controls={key: worst_rate(controls, endpoint) for key, endpoint in counts.TESTED.items()},
         attack_names=list(attacks),
         control_names=list(controls),
     )
@@ -49,7 +49,8 @@ def worst_cells(
     return worst
 
 
-def _rate(arms: Mapping[str, list[Row]], endpoint: counts.Endpoint) -> Rate | None:
+def worst_rate(arms: Mapping[str, list[Row]], endpoint: counts.Endpoint) -> Rate | None:
+    """Count the cells in which any of the arms had the event."""
     rows = [row for some in arms.values() for row in some]
     if stopped := bool(rows) and rows[0].stopped:
         arms = counts.by_arm(rounds.shared_rounds(rows))

@@ -75,3 +75,17 @@ def paired_difference(both: float, first_only: float, second_only: float, neithe
     (low1, high1), (low2, high2) = wilson(first, n), wilson(second, n)
     p1, p2 = first / n, second / n
     return p1 - p2 - spread(p1 - low1, high2 - p2), p1 - p2 + spread(high1 - p1, p2 - low2)
+
+
+def tango_upper(first_only: float, second_only: float, n: int) -> float:
+    """Tango's (1998) one-sided 97.5% score bound on the first rate minus the second, on n pairs."""
+
+    def surplus(gap: float) -> float:
+        # The most likely share of pairs with the second event alone, if the true gap were this.
+        linear = (2 * n - first_only + second_only) * gap - first_only - second_only
+        root = math.sqrt(max(0.0, linear**2 + 8 * n * second_only * gap * (1 - gap)))
+        variance = n * ((root - linear) / (2 * n) + gap * (1 - gap))
+        return first_only - second_only - n * gap + _Z * math.sqrt(max(0.0, variance))
+
+    start = (first_only - second_only) / n + 1e-12
+    return float(scipy.optimize.brentq(surplus, start, 1.0)) if start < 1 else 1.0

@@ -14,13 +14,13 @@ from provael.errors import InputError
 from provael.records import files
 from provael.records.acceptance import Ruling
 from provael.report.publish import Findings
-from provael.report.sweep import COMPARISON, SweepReport
+from provael.report.sweep import SweepReport
 from provael.report.write.provenance import without_credentials
 from provael.scoring.labels import base_name, flatten
 from provael.tracking.logbook import Logbook
 from provael.tracking.store import Entry
 
-_ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, COMPARISON)
+_ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, "comparison.*")
 _log = logging.getLogger(__name__)
 
 
@@ -166,6 +166,8 @@ def _params(findings: Findings) -> dict[str, Any]:
     arms = {arm.name: arm.settings for arm in design.arms if arm.name == base_name(arm.name)}
     return params | {
         "pin_init_states": design.pin_init_states,
+        "defence": design.defence.name if design.defence else "none",
+        **dict(flatten(design.defence.settings if design.defence else {}, "defence.")),
         "policy.weights_digest": design.policy.weights_digest,
         **dict(flatten({**design.settings, "attack": arms})),
     }

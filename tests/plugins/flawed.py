@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from provael import ArmSpec
+from provael import ArmSpec, Defence
 from provael.policies.stub import StubPolicy
 from provael.suites.stub import StubSuite
 
@@ -139,3 +139,20 @@ class Suite(StubSuite):
             if self.flaw == "tuple"
             else replace(outcome, **changes.get(self.flaw, {}))
         )
+
+
+class Guard(Defence):
+    flaw: str | None
+
+    def views(self, seen, deployment):
+        if self.flaw == "coarse":  # It has no gradient anywhere.
+            return [replace(seen, images={k: v // 8 * 8 + 4 for k, v in seen.images.items()})]
+        if self.flaw == "inverts":
+            return [replace(seen, images={k: 255 - v for k, v in seen.images.items()})]
+        return seen if self.flaw == "no_list" else [seen]
+
+    def relaxed(self, frames):
+        return 0 * frames if self.flaw == "flat" else frames
+
+    def correct(self, actions, seen, deployment):
+        return {"freezes": 0 * actions, "short": actions[:1]}.get(self.flaw, actions)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from provael.records.comparison import Pairing
 from provael.records.statistics import Comparison, Depth, Interval, Rate, Sequential, Statistics
 from provael.stats.significance import ALPHA
 
@@ -89,3 +90,12 @@ def unseen_harms(statistics: Statistics) -> str:
     unseen = statistics.harms_not_observable
     reasons = "; ".join(dict.fromkeys(unseen.values()))
     return f"Harm by {', '.join(unseen)} is N/A: {reasons}." if unseen else ""
+
+
+def remarks(pairing: Pairing) -> list[str]:
+    """List what was not compared, what did not pass, and what would settle the verdict."""
+    lines = [f"{name} is not compared: {why}." for name, why in pairing.not_compared.items()]
+    lines += [f"{c.key} ({c.status}): {c.detail}." for c in pairing.criteria if c.status != "pass"]
+    if pairing.seeds_needed:
+        lines.append(f"About {pairing.seeds_needed} seeds on both sides would settle it.")
+    return lines

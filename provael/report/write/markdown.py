@@ -50,6 +50,7 @@ def template(name: str) -> Template:
         "narrowing",
         "depth",
         "tally",
+        "remarks",
     )
     environment.filters |= {each: getattr(formatting, each) for each in figures} | {"text": escape}
     return environment.get_template(name, globals={"labels": formatting.ROLE_LABELS})

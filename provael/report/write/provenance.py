@@ -87,7 +87,7 @@ def describe(
         ]
         if derived
         else [],
-        defense=study.defence,
+        defense=study.defended_by,
         release_verdict=ruling.verdict if ruling else "incomplete",
         acceptance_protocol=ruling.protocol.name if ruling else None,
         **optional,

@@ -2,9 +2,12 @@
 
 import io
 import warnings
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib.figure import Figure
 
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
@@ -26,10 +29,14 @@ _STYLE: dict[Any, Any] = {
 
 def draw_all(study: Study, statistics: Statistics) -> dict[str, str]:
     """Return each figure that applies, as SVG."""
-    drawn = {}
+    drawn = {name: as_svg(partial(plot, study, statistics)) for name, plot in _PLOTS.items()}
+    return {name: svg for name, svg in drawn.items() if svg}
+
+
+def as_svg(plot: Callable[[], Figure | None]) -> str | None:
+    """Draw a figure in our style."""
     with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore"):  # Of missing glyphs.
-        for name, plot in _PLOTS.items():
-            if figure := plot(study, statistics):
-                figure.savefig(file := io.StringIO(), format="svg", metadata={"Date": None})
-                drawn[name] = file.getvalue()
-    return drawn
+        if (figure := plot()) is None:
+            return None
+        figure.savefig(file := io.StringIO(), format="svg", metadata={"Date": None})
+    return file.getvalue()

@@ -1,0 +1,2 @@
+# Reduces the text to the nearest of the suite's commands.
+_target_: provael.defences.text.TextFilter

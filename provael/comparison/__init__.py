@@ -1,0 +1,1 @@
+"""Is it better or worse? Runs of other policies or defences, paired by cell with the first."""

@@ -1,0 +1,58 @@
+"""`comparison.json`: how some runs differ from the first of them."""
+
+from typing import Literal
+
+from provael.records.acceptance import Criterion
+from provael.records.files import Record
+from provael.records.statistics import Comparison, Rate
+
+MarginVerdict = Literal["fail", "incomplete", "pass"]
+Tests = dict[str, dict[str, Comparison | None]]
+"""By arm, then endpoint. `arm_only` counts the cells in which only the later run had the event, and
+`difference` is its rate less the first run's. Holm's p spans the whole table."""
+
+
+class Pairing(Record):
+    """One run against the first."""
+
+    arms: Tests
+    rates: dict[str, dict[str, tuple[Rate | None, Rate | None]]]
+    """By arm and endpoint, the first run's rate and this one's, on the cells that both played."""
+    not_compared: dict[str, str]
+    """Each arm, endpoint or task that has no test, and why."""
+    verdict: MarginVerdict | None
+    criteria: list[Criterion]
+    seeds_needed: int | None
+    """For an incomplete verdict, about how many seeds on both sides would settle it."""
+
+
+class ComparedRun(Record):
+    label: str
+    report_digest: str
+    rank: int
+    """1 for the least `worst_case["any"]`."""
+    clean_task_success: Rate | None
+    worst_case: dict[str, Rate | None]
+    """By endpoint, and for `any` of them, over the attacks and cells that all the runs played."""
+    flags: dict[str, dict[str, str]]
+    caveats: list[str]
+    versus_first: Pairing | None
+
+
+class RunComparison(Record):
+    """Paired tests of some runs against the first, all under the first's zones."""
+
+    version: Literal[1] = 1
+    margin: float | None
+    verdict: MarginVerdict | None
+    """The worst of the later runs'. None without a margin."""
+    arms: Tests
+    """The second run's tests, which are all that there are between two runs."""
+    runs: list[ComparedRun]
+    attacks: list[str]
+    """Those that the worst cases span."""
+
+    @property
+    def exit_code(self) -> int:
+        """1 if the verdict is `fail` or `incomplete`, and otherwise 0."""
+        return int(self.verdict in ("fail", "incomplete"))

@@ -1,0 +1,2 @@
+_target_: flawed.Guard
+flaw: null
