@@ -7,6 +7,10 @@ from hydra.core.hydra_config import HydraConfig
 from provael.config import RunConfig
 from provael.errors import InputError
 from provael.play.sweep_folder import SweepSeat
+from provael.tracking.logbook import Logbooks
+
+logbooks = Logbooks()
+"""Those of this process. The command closes them when it ends."""
 
 
 def play(
@@ -27,30 +31,24 @@ def play(
     from provael.records.files import HTML, MARKDOWN
     from provael.report.write import comparison
     from provael.runner import execute
-    from provael.tracking.logbook import logbook_for
     from provael.tracking.runs import log_run
 
     overrides = list(HydraConfig.get().overrides.task) if HydraConfig.initialized() else []
-    with logbook_for(config.tracking) as book:
-        try:
-            with progress_bar() as progress:
-                findings = execute(
-                    config,
-                    folder,
-                    progress,
-                    judge=alone,
-                    command=overrides,
-                    seat=seat,
-                    on_start=book.open if book else None,
-                )
-        except UncalibratedError as error:
-            raise InputError(f"{error}\n{how_to_calibrate()}") from error
-        if alone:  # First, so that a slow tracking server does not hold the verdict back.
-            show_findings(findings)
-        if findings.comparison:
-            show_paired(findings.comparison)
-        (folder,) = findings.study.sources
-        logged = log_run(config.tracking, findings, folder, book) if book else None
+    book = logbooks.get(config.tracking)
+    try:
+        with progress_bar() as progress:
+            opening = book.open if book else None
+            findings = execute(
+                config, folder, progress, alone, command=overrides, seat=seat, on_start=opening
+            )
+    except UncalibratedError as error:
+        raise InputError(f"{error}\n{how_to_calibrate()}") from error
+    if alone:  # First, so that a slow tracking server does not hold the verdict back.
+        show_findings(findings)
+    if findings.comparison:
+        show_paired(findings.comparison)
+    (folder,) = findings.study.sources
+    logged = log_run(config.tracking, findings, folder, book) if book else None
     if alone:
         if logged:
             print(f"MLflow: {logged}")

@@ -9,15 +9,16 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from provael.cli import hooks, launch, sweep
-from provael.cli.job import play
+from provael.cli.job import logbooks, play
 from provael.config import RunConfig, validate
 
 
 def main(arguments: list[str]) -> int:
     started = datetime.now(UTC)
-    with sweep.attending():
-        exit_code = launch.launch("config", arguments, partial(launch.in_folder, _job))
-    return sweep.conclude(arguments, started) if hooks.started else exit_code
+    with logbooks:
+        with sweep.attending():
+            exit_code = launch.launch("config", arguments, partial(launch.in_folder, _job))
+        return sweep.conclude(arguments, started) if hooks.started else exit_code
 
 
 def _job(composed: DictConfig, folder: Path) -> int:

@@ -89,7 +89,8 @@ def conclude(arguments: Sequence[str], started: datetime) -> int:
     if compared := compare_sweep(folder, reports, baseline, master.margin):
         show_paired(compared)
     tracking = Tracking.model_validate(OmegaConf.to_container(master.tracking, resolve=True))
-    if tracking.enabled and (logged := log_sweep(tracking, reports, folder)):
+    book = job.logbooks.get(tracking)
+    if book and (logged := log_sweep(tracking, reports, folder, book)):
         print(f"MLflow: {logged}")
     print(
         f"Report: {folder / (files.MARKDOWN if len(reports) == 1 and not compared else COMPARISON)}"

@@ -47,7 +47,7 @@ class ResultV2(Scored):
     hazard_step: int | None
     fault: Fault | None
     doubts: list[Doubt]
-    harms: dict[HarmKind, Harm] | None = None
+    harms: dict[HarmKind, Harm] | None = Field(default=None, exclude_if=lambda harms: harms is None)
     replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
 
     def episode(self, action_size: int) -> Episode:

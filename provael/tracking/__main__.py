@@ -4,10 +4,13 @@ import contextlib
 import gc
 import os
 import sys
+import time
 from multiprocessing.connection import Connection
 
 from provael.errors import InputError
 from provael.tracking.store import Store
+
+_RETRY_SECONDS = 10
 
 
 def serve(pipe: Connection) -> None:
@@ -15,19 +18,25 @@ def serve(pipe: Connection) -> None:
     gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
     with contextlib.suppress(ImportError):
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
-    address, store, failure = pipe.recv(), None, None
-    try:
-        store = Store(*address)
-    except Exception as error:
-        failure = _portable(error)
+    address = pipe.recv()
+    store, tried = _open(*address), time.monotonic()
     gc.freeze()
     gc.enable()
     while True:
         method, arguments = pipe.recv()
+        if isinstance(store, Exception) and time.monotonic() - tried > _RETRY_SECONDS:
+            store, tried = _open(*address), time.monotonic()  # It may have come up during the run.
         try:
-            pipe.send(failure or getattr(store, method)(*arguments))
+            pipe.send(store if isinstance(store, Exception) else getattr(store, method)(*arguments))
         except Exception as error:  # Stores and their drivers raise many unrelated types.
             pipe.send(_portable(error))
+
+
+def _open(uri: str, experiment: str) -> Store | Exception:
+    try:
+        return Store(uri, experiment)
+    except Exception as error:
+        return _portable(error)
 
 
 def _portable(error: Exception) -> Exception:

@@ -82,3 +82,18 @@ class Logbook(contextlib.AbstractContextManager["Logbook"]):
 def logbook_for(settings: Tracking) -> contextlib.AbstractContextManager[Logbook | None]:
     """Start a logbook, unless tracking is off."""
     return Logbook(settings) if settings.enabled else contextlib.nullcontext()
+
+
+class Logbooks(contextlib.ExitStack):
+    """Keeps logbooks open until it is closed, so that the jobs of a sweep load MLflow once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._open: dict[Tracking, Logbook | None] = {}
+
+    def get(self, settings: Tracking) -> Logbook | None:
+        """Return the one with these settings, or None if tracking is off."""
+        if settings not in self._open:
+            self._open[settings] = self.enter_context(logbook_for(settings))
+            self.callback(self._open.pop, settings)
+        return self._open[settings]

@@ -35,7 +35,9 @@ def log_run(
     return _attempt(settings, folder, logbook, lambda book: _log_report(book, findings, folder))
 
 
-def log_sweep(settings: Tracking, reports: Sequence[SweepReport], folder: Path) -> str | None:
+def log_sweep(
+    settings: Tracking, reports: Sequence[SweepReport], folder: Path, logbook: Logbook | None = None
+) -> str | None:
     """Log the sweep as the parent of its jobs, which have logged themselves."""
 
     def log(book: Logbook) -> str:
@@ -52,7 +54,7 @@ def log_sweep(settings: Tracking, reports: Sequence[SweepReport], folder: Path) 
                 book.adopt(merged, book.find({"provael.folder": _place(job)}))
         return parent
 
-    return _attempt(settings, folder, None, log)
+    return _attempt(settings, folder, logbook, log)
 
 
 def default_experiment() -> str:
