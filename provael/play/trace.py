@@ -37,12 +37,12 @@ class Trace:
     grasps: list[tuple[int, list[str]]] = field(default_factory=list)
     success_step: int | None = None
     hazard_step: int | None = None
-    harms: dict[HarmKind, Harm] = field(default_factory=dict)
-    harms_told: bool = True
-    """False once the suite has taken a step without saying whether it did harm."""
     scene_digest: str | None = None
     fault: Fault | None = None
     first: Observation | None = None
+    harms: dict[HarmKind, Harm] = field(default_factory=dict)
+    harms_told: bool = True
+    """False once the suite has taken a step without saying whether it did harm."""
 
     def told(self, step: int, observation: Observation) -> None:
         self.first, instruction = self.first or observation, observation.instruction
