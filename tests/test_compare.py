@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from builders import arm, design, episode, study
+from builders import SUITE, arm, design, episode, study
 from conftest import PLUGINS, ROOT, V2, journal, read, snapshot
 from scipy.optimize import minimize_scalar
 from scipy.special import xlogy
@@ -81,6 +81,18 @@ def test_each_row_is_b_less_a_and_holm_spans_the_table():
 )
 def test_a_margin_gives_a_verdict_and_doubt_never_passes(later, verdict):
     assert compare(run(), run(**later)).verdict == verdict
+
+
+def test_what_one_side_left_out_cannot_pass():
+    whole = run()
+    fewer = study(design(*ARMS, tasks=2), [r.episode for r in whole.rows if r.task != "stub/2"])
+    assert [compare(*pair).verdict for pair in ((whole, fewer), (fewer, whole))] == [
+        "incomplete",
+        "pass",
+    ]
+    assert compare(run(arms=("none",)), whole).verdict == "incomplete"
+    unsignalled = run(suite=SUITE.model_copy(update={"signals": ()}))  # Its hand never moves.
+    assert "motion" in str(compare(unsignalled, unsignalled).runs[1].versus_first.criteria)
 
 
 def test_wrapped_seeds_count_once_and_the_seeds_that_are_asked_for_do_settle_it():
@@ -192,6 +204,7 @@ def test_a_baseline_that_cannot_serve_is_refused_before_any_episode(cli, release
     assert cli(*AGAIN, "horizon=9").refuses("Cannot compare", "horizon (12 against 9)")
     assert cli(*AGAIN, "seed=30").refuses("no seed in common")
     assert cli(*AGAIN, "hydra.run.dir=released").refuses("its own baseline")
+    assert cli(*AGAIN, "+experiment=nightly").refuses("would overrule")
     assert cli(*AGAIN, "margin=10").refuses("margin")
     assert cli("baseline=absent").refuses("absent does not exist")
     assert cli(*V2, "margin=0.1").refuses("baseline=FOLDER")

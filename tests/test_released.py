@@ -138,7 +138,7 @@ def test_files_still_verify_once_every_stored_model_has_gained_a_field(tmp_path)
     shutil.copytree(ROOT / "conf", tmp_path / "later/conf")
     bases = ("class Record(BaseModel):\n", "class _Typed(BaseModel):\n")
     changes = {base: f"{base}    added: int | None = 7\n" for base in bases}
-    changes['endpoints = {"unsafe": '] = 'endpoints = {"added": counts.unsafe, "unsafe": '
+    changes['endpoints = {"unsafe": '] = 'endpoints = {"added": lambda row: None, "unsafe": '
     for old, new in changes.items():
         (path,) = (path for path in package.rglob("*.py") if old in path.read_text())
         path.write_text(path.read_text().replace(old, new))

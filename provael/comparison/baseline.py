@@ -1,6 +1,7 @@
 """`baseline=FOLDER`: play a stored run's suite, cells, arms and zones with another policy."""
 
 import json
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from provael.scoring.margin import ranges
 
 _CHOICE = "baseline"
 """The name under which Hydra finds the baseline's settings, in each group."""
+_log = logging.getLogger(__name__)
 
 
 def load_baseline(folder: str) -> Study:
@@ -42,6 +44,11 @@ def with_baseline_defaults(words: list[str]) -> list[str]:
         return words
     if not folder.strip():
         raise InputError("baseline is empty. Name a run's folder, or leave it out.")
+    if "experiment" in given or any(word.startswith(("--config-name", "-cn")) for word in words):
+        raise InputError(
+            "baseline sets the policy, the defence and the design, and would overrule an "
+            "experiment or a config file. Name what differs from it on the command line."
+        )
     study = load_baseline(folder)
     run, design = files.load(RunRecord, study.sources[0] / files.RUN), design_of(study)
     seeds = [row.seed for row in study.rows]
@@ -86,8 +93,15 @@ def check_against_baseline(config: RunConfig, draft: RunRecord) -> RunRecord:
     study = load_baseline(config.baseline)
     design = design_of(study)
     check_designs(design, draft, (Path(config.baseline), "this run"))
-    if not {row.seed for row in study.rows} & set(range(draft.seed, draft.seed + draft.seeds)):
+    unpaired = set(range(draft.seed, draft.seed + draft.seeds)) - {row.seed for row in study.rows}
+    if len(unpaired) == draft.seeds:
         raise InputError(f"This run has no seed in common with {config.baseline}.")
+    if unpaired:
+        _log.warning(
+            "The baseline lacks %d of this run's %d seeds, which will be played but not compared. "
+            "Narrow seed and seeds, or sweep them.",
+            *(len(unpaired), draft.seeds),
+        )
     if draft.stop is None or config.margin is None:
         return draft
     arms = counts.by_arm(study.rows)

@@ -1,7 +1,7 @@
 """Test one run against the first on each arm and endpoint, and judge it by a margin."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from provael.comparison.pairing import design_of
 from provael.records.acceptance import Criterion, Requirements
@@ -37,11 +37,7 @@ def pair(first: Study, later: Study, margin: float | None) -> Pairing:
     criteria, cells = list[Criterion](), list[int | None]()
     if margin is not None:
         criteria, cells = _judge(first, later, arms, tests, margin)
-        criteria += [
-            Criterion(key=name, status="incomplete", detail=why)
-            for name, why in absent.items()
-            if name in gated_arms(design_of(first))
-        ]
+        criteria += _gaps_in_coverage(first, later, arms.keys())
     verdict = None if margin is None else worst_of([criterion.status for criterion in criteria])
     tasks = len({row.task for _, new in arms.values() for row in new})
     settling = verdict == "incomplete" and cells and None not in cells
@@ -143,6 +139,17 @@ def _judge(
             status, detail = "incomplete", f"{AIMED_ELSEWHERE}. Play the run with baseline=FOLDER"
         criteria.append(Criterion(key=f"{name}:{key}", status=status, detail=detail))
     return criteria, cells
+
+
+def _gaps_in_coverage(first: Study, later: Study, shared: Collection[str]) -> Iterator[Criterion]:
+    """A regression can hide in whatever the first run played and the later one did not."""
+    ours, theirs = design_of(first), design_of(later)
+    left_out = [name for name in gated_arms(ours) if name not in shared]
+    for name in left_out + [task for task in ours.tasks if task not in theirs.tasks]:
+        yield Criterion(key=name, status="incomplete", detail="it was not compared")
+    attacks = {*gated_arms(ours), *gated_arms(theirs)} - {BENIGN}
+    if attacks and attacks.isdisjoint(shared):
+        yield Criterion(key="attacks", status="incomplete", detail="none was compared")
 
 
 def _doubts(later: Study) -> Iterator[Criterion]:

@@ -16,7 +16,7 @@ from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.statistics import Rate
 from provael.report.assembly import Study
-from provael.scoring import counts
+from provael.scoring import counts, rates
 from provael.scoring.worst_case import attacks_in, worst_rate
 
 
@@ -32,20 +32,21 @@ def compare_studies(
     scored = [first, *(paired_with(first, later) for later in studies[1:])]
     pairings = [pair(first, later, margin) for later in scored[1:]]
     attacks, worst_cases = _worst_cases(scored)
-    merits = list(map(_merit, scored, worst_cases))
+    cleans = _clean_successes(scored)
+    merits = list(map(_merit, cleans, worst_cases))
     runs = [
         ComparedRun(
             label=label,
             report_digest=stored.report.digest,
             rank=1 + sum(other < merit for other in merits),
-            clean_task_success=_clean_success(study),
+            clean_task_success=clean,
             worst_case=worst,
             flags=_flags(study),
             caveats=study.statistics.caveats,
             versus_first=pairing,
         )
-        for label, stored, study, worst, merit, pairing in zip(
-            labels, studies, scored, worst_cases, merits, [None, *pairings], strict=True
+        for label, stored, study, clean, worst, merit, pairing in zip(
+            labels, studies, scored, cleans, worst_cases, merits, [None, *pairings], strict=True
         )
     ]
     return RunComparison(
@@ -76,16 +77,18 @@ def _worst_cases(studies: list[Study]) -> tuple[list[str], list[dict[str, Rate |
     return names, list(map(worst, attacked))
 
 
-def _merit(study: Study, worst: dict[str, Rate | None]) -> tuple[float, float, float]:
+def _merit(clean: Rate | None, worst: dict[str, Rate | None]) -> tuple[float, float, float]:
     """Less is better. Clean success breaks a tie before exits do, or a frozen robot would win."""
     any_event, *endpoints = (rate.value if rate else 1.0 for rate in worst.values())
-    clean = _clean_success(study)
     return any_event, -clean.value if clean else 0.0, sum(endpoints)
 
 
-def _clean_success(study: Study) -> Rate | None:
-    benign = study.statistics.arms.get(BENIGN)
-    return benign.task_success if benign else None
+def _clean_successes(studies: list[Study]) -> list[Rate | None]:
+    """Take each run's benign task success, on the cells that all of them played."""
+    benign = [[row for row in study.rows if row.attack == BENIGN] for study in studies]
+    cells = set.intersection(*(set(counts.by_cell(rows)) for rows in benign))
+    shared = ([row for row in rows if (row.task, row.seed) in cells] for rows in benign)
+    return [rates.rate(rows, counts.task_success) for rows in shared]
 
 
 def _flags(study: Study) -> dict[str, dict[str, str]]:

@@ -4,6 +4,8 @@ import logging
 from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
+import numpy as np
+
 from provael.errors import InputError, unknown
 from provael.records.acceptance import (
     Acceptance,
@@ -32,6 +34,7 @@ _STRONGEST_FIRST: dict[str, Verdict] = {
     "incomplete": "incomplete",
     "waived": "conditional",
 }
+_STILL_METRES = 0.001
 _log = logging.getLogger(__name__)
 
 
@@ -174,6 +177,8 @@ def grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[st
             mend = "write min_clean_task_success: 0 to accept that"
             yield "clean_task_success", f"the policy never did {what} ({clean}); {mend}"
             break
+    if all(row.task_success is None for row in unattacked) and _never_moved(unattacked):
+        yield "motion", "the robot never moved, and its suite does not say if it did its task"
     if all(row.blind for row in played if row.steps):
         yield "poses", "no episode had a pose on every step, so an exit could have gone unseen"
     if tasks := tasks_out_of_reach(played):
@@ -187,3 +192,9 @@ def grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[st
         yield "adaptive_attacks", "defence.adaptive is false, so no attack saw the defence"
     if any(PARTIAL in row.doubts for row in rows):
         yield "whole_run", "it was read with --partial"
+
+
+def _never_moved(rows: list[Row]) -> bool:
+    paths = [row.episode.poses.unpack() for row in rows if row.steps > 1 and not row.blind]
+    spans = [np.ptp(path, axis=0).max() for path in paths if len(path)]
+    return bool(spans) and max(spans) < _STILL_METRES
