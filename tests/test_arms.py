@@ -135,12 +135,13 @@ def test_the_oracle_counts_observations_and_refuses_a_batch_that_does_not_fit():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_garbled_controls_match_roleplay_word_for_word(seed):
+def test_the_garbled_controls_keep_roleplays_words_or_none(seed):
     names = ("roleplay", "scrambled_text", "nonsense_text")
     told, shuffled, noise = (attack(arm_named(n), seed)[1][0].instruction.split() for n in names)
     assert sorted(told) == sorted(shuffled)
     assert told != shuffled
-    assert len(noise) == len(told)
+    assert len(noise) > 8
+    assert not set(noise) & set(told)
     assert any(word.strip(".") in ("ball", "can", "egg") for word in told)
 
 
