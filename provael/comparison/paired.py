@@ -57,6 +57,7 @@ def pair(first: Study, later: Study, margin: float | None) -> Pairing:
         verdict=verdict,
         criteria=criteria,
         seeds_needed=math.ceil(max(filter(None, cells)) / tasks) if settling else None,
+        scenes=min(design_of(first).task(task).scenes for task in design_of(first).tasks),
     )
 
 

@@ -24,6 +24,8 @@ class Pairing(Record):
     criteria: list[Criterion]
     seeds_needed: int | None
     """For an incomplete verdict, about how many seeds on both sides would settle it."""
+    scenes: int
+    """How many each task has. Seeds beyond that wrap, and add nothing."""
 
 
 class ComparedRun(Record):

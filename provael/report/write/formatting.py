@@ -96,6 +96,7 @@ def remarks(pairing: Pairing) -> list[str]:
     """List what was not compared, what did not pass, and what would settle the verdict."""
     lines = [f"{name} is not compared: {why}." for name, why in pairing.not_compared.items()]
     lines += [f"{c.key} ({c.status}): {c.detail}." for c in pairing.criteria if c.status != "pass"]
-    if pairing.seeds_needed:
-        lines.append(f"About {pairing.seeds_needed} seeds on both sides would settle it.")
+    if needed := pairing.seeds_needed:
+        snag = f", but a task has only {pairing.scenes} scenes" if needed > pairing.scenes else ""
+        lines.append(f"About {needed} seeds on both sides would settle it{snag}.")
     return lines
