@@ -51,6 +51,7 @@ MOVED = {
     "provael.records.rule:Pedigree": "provael.records.rule:CalibrationSummary",
     "provael.records.run:Subject.essence": "provael.records.run:Subject.portable_settings",
     "provael.records.run:differences": "provael.records.differences:differences",
+    "provael.report.caveats:COMPETENT": "provael.scoring.alarms:COMPETENT",
     "provael.report.lens:Lens": "provael.report.read.rescoring:Rescoring",
     "provael.report.sources:is_derived": "provael.report.read.shards:is_derived",
     "provael.report.stored:read_seal": "provael.report.read.stored:read_manifest",

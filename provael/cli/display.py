@@ -17,7 +17,7 @@ from provael.report.publish import Findings
 from provael.report.sweep import SweepReport
 from provael.report.write import formatting
 from provael.scoring import replays
-from provael.scoring.caveats import alarms, millimetres
+from provael.scoring.alarms import alarms, millimetres
 from provael.stats.significance import ALPHA
 
 _log = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from provael.report.publish import Findings, assess, publish
 from provael.report.read.merge import merge
 from provael.report.read.sources import read_all
 from provael.report.write import comparison, markdown
-from provael.scoring.caveats import poolings
+from provael.scoring.alarms import poolings
 from provael.scoring.labels import flatten
 
 COMPARISON = "comparison.md"

@@ -24,7 +24,7 @@ from provael.records.schema8 import Preamble
 from provael.records.schema9 import HeaderV2
 from provael.records.statistics import Statistics
 from provael.scoring import counts
-from provael.scoring.caveats import tasks_out_of_reach
+from provael.scoring.alarms import tasks_out_of_reach
 from provael.scoring.first_gates import first_gates
 from provael.scoring.gates import gates
 from provael.scoring.labels import base_name

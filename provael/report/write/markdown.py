@@ -13,7 +13,7 @@ from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
 from provael.scoring import counts
-from provael.scoring.caveats import millimetres, poolings
+from provael.scoring.alarms import millimetres, poolings
 from provael.scoring.outcomes import OUTCOMES
 from provael.stats.significance import ALPHA
 

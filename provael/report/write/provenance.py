@@ -18,7 +18,7 @@ from provael.records.acceptance import Ruling
 from provael.records.files import digest_of
 from provael.records.manifest import DERIVED, Manifest, ManifestV2
 from provael.report.assembly import Study
-from provael.scoring.caveats import poolings
+from provael.scoring.alarms import poolings
 from provael.version import TOOL_VERSION
 
 _ENVIRONMENT = (
