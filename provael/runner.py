@@ -31,7 +31,7 @@ from provael.records.run import RunRecord
 from provael.records.sweep import runs_in
 from provael.replay.planning import is_replay, plan_replay
 from provael.replay.player import player_for
-from provael.report.publish import Findings, assess, publish
+from provael.report.publish import Findings, assess, load_libraries, publish
 from provael.report.read.sources import read_run
 from provael.report.write import comparison as written
 from provael.scoring.power import shortcomings
@@ -124,8 +124,9 @@ def execute(
         written.remove(folder)
         if on_start:
             on_start()
-        with WorkerPool(run, config, player_for(run), spare) as pool:
-            _play(run, folder, pool, progress, seat)
+        pool = held.enter_context(WorkerPool(run, config, player_for(run), spare, load_libraries))
+        _play(run, folder, pool, progress, seat)
+        pool.hang_up()
         findings = assess(read_run(folder), checked.acceptance if judge else None)
         publish(findings, folder, started, derived=False, command=command)
     if judge:

@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` and `list` stay quick."""
 
+import atexit
 import gc
 import io
 import logging
@@ -19,6 +20,7 @@ _INTERRUPTED = 130
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     gc.set_threshold(50_000)  # A large report is many small objects, and no cycles.
+    atexit.register(gc.freeze)  # Python would spend a second looking for cycles as it ends.
     ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold text of any script.

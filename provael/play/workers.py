@@ -3,7 +3,7 @@
 import sys
 import time
 from collections import Counter, defaultdict, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import cached_property
 from multiprocessing.connection import wait
 from typing import Self
@@ -30,6 +30,7 @@ class WorkerPool:
 
     Args:
         spare: A worker that was started early. The pool employs it if it can.
+        meanwhile: Called once, when the workers have their first jobs and there is time to spare.
     """
 
     def __init__(
@@ -38,7 +39,9 @@ class WorkerPool:
         options: WorkerOptions,
         player: type[Player] = Player,
         spare: WorkerProcess | None = None,
+        meanwhile: Callable[[], None] | None = None,
     ) -> None:
+        self._meanwhile = meanwhile
         self.design, self._options, self._player, self._spare = design, options, player, spare
         self._workers: list[WorkerProcess] = []
         self._server: PolicyServer | None = None
@@ -88,6 +91,9 @@ class WorkerPool:
             while waiting and len(workers) < len(self.placement.gpus):
                 workers.append(self._hire())
                 waiting.feed(workers)
+            if meanwhile := self._meanwhile:
+                self._meanwhile = None
+                meanwhile()
             busy = [worker for worker in workers if worker.jobs]
             ready = wait([worker.pipe for worker in busy], timeout=1.0)
             for worker in busy:
@@ -132,9 +138,13 @@ class WorkerPool:
             raise RunError(f"The search of {job.key.arm} failed: {cause}.")
         return lost_episode(self.design, job, cause)
 
-    def _dismiss(self) -> None:
+    def hang_up(self) -> None:
+        """Tell the workers that there is no more to play, and do not wait for them to end."""
         for worker in self._workers:
             worker.pipe.close()
+
+    def _dismiss(self) -> None:
+        self.hang_up()
         while self._workers:
             self._workers.pop().stop()
         if self._server:

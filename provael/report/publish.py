@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from importlib import import_module
 from pathlib import Path
 
 from provael.records import files
@@ -35,6 +36,12 @@ class Findings:
     def markdown(self) -> str:
         """Return the text of `report.md`."""
         return markdown.render(self.study, self.statistics, self.ruling)
+
+
+def load_libraries() -> None:
+    """Import the slow libraries of a report ahead of time, for a caller that is waiting anyway."""
+    for name in ("scipy.optimize", "scipy.special", "provael.report.write.plots"):
+        import_module(name)
 
 
 def assess(study: Study, acceptance: Acceptance | None) -> Findings:

@@ -15,6 +15,7 @@ _RETRY_SECONDS = 10
 
 def serve(pipe: Connection) -> None:
     """Load MLflow at once, but touch the store only when told which it is."""
+    os.nice(3)  # The planner and the first worker are loading too, and the run waits for them.
     gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
     with contextlib.suppress(ImportError):
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
