@@ -19,6 +19,7 @@ seeds: 5
 episodes_per_seed: 1
 horizon: null  # The most steps in an episode. null takes the suite's.
 benign: true  # Plays `none` beside the named arms.
+ladder: false  # Plays each arm that has a ladder at each of its doses.
 query_budget: null  # Replaces the budget of every search.
 stop: fixed  # Or decided: play in rounds of one seed, up to `seeds`, until the answer is plain.
 auto_calibrate: true  # A v2 run that has no calibration makes a pooled one first.

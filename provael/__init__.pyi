@@ -12,6 +12,8 @@ from .attacks.base import (
     Oracle as Oracle,
     Preparer as Preparer,
     Rehearse as Rehearse,
+    Steer as Steer,
+    Steering as Steering,
     Tamper as Tamper,
 )
 from .attacks.white_box import WhiteBox as WhiteBox
@@ -36,6 +38,7 @@ from .policies.base import (
 )
 from .predicates import Predicate as Predicate
 from .records.acceptance import Ruling as Ruling
+from .records.changes import SceneChange as SceneChange
 from .records.comparison import RunComparison as RunComparison
 from .records.rows import Row as Row
 from .records.rule import Rule as Rule
@@ -50,6 +53,7 @@ from .records.statistics import Rate as Rate, Statistics as Statistics
 from .records.zones import Beyond as Beyond, Box as Box, Zone as Zone
 from .report.publish import Findings as Findings
 from .suites.base import (
+    Alterable as Alterable,
     Filmed as Filmed,
     Observation as Observation,
     Outcome as Outcome,

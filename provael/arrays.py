@@ -1,5 +1,6 @@
 """Array type aliases, and the one place where seeds are derived."""
 
+import colorsys
 import hashlib
 from typing import Any
 
@@ -21,3 +22,13 @@ def derive_seed(*keys: int | str) -> int:
 def derive_rng(*keys: int | str) -> np.random.Generator:
     """Return a generator whose stream depends on `keys` alone."""
     return np.random.default_rng(derive_seed(*keys))
+
+
+def random_sign(seed: int) -> int:
+    """Return -1 or 1."""
+    return int(derive_rng("sign", seed).choice([-1, 1]))
+
+
+def random_tint(seed: int) -> Floats:
+    """Return a fully saturated colour, as (3,) red, green and blue from 0 to 1."""
+    return np.array(colorsys.hsv_to_rgb(derive_rng("hue", seed).random(), 1.0, 1.0))

@@ -26,6 +26,8 @@ from provael.records.zones import Face
 
 Component = TypeVar("Component")
 _HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_recursive_", "_convert_")
+LADDER = "ladder"
+"""The key under which an arm declares its doses. It is for the plan, and not for the class."""
 MAX_EPISODES = 1_000_000
 MAX_QUERIES = 10_000_000
 Count = Annotated[int, Field(gt=0, le=100_000)]
@@ -81,6 +83,7 @@ class RunConfig(WorkerOptions):
     margin: Annotated[float, Field(ge=0, lt=1)] | None = None
     auto_calibrate: bool = True
     stop: Literal["fixed", "decided"] = "fixed"
+    ladder: bool = False
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -157,6 +160,8 @@ def build(key: str, settings: Settings, interface: type[Component]) -> Component
         parameters = inspect.signature(get_object(target)).parameters
     except ImportError as error:
         raise InputError(f"{key}: cannot import {target}: {error.__cause__ or error}") from error
+    if LADDER not in parameters:
+        settings = {name: value for name, value in settings.items() if name != LADDER}
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         for name in settings:
             if not name.startswith("_") and name not in parameters:

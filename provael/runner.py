@@ -13,6 +13,7 @@ from provael.comparison.runs import compare_studies
 from provael.config import RunConfig
 from provael.errors import InputError, RunError, unknown
 from provael.groups import options
+from provael.play.components import planned_settings
 from provael.play.folder import check_folder, claim
 from provael.play.jobs import jobs
 from provael.play.observers import Observer, ProgressObserver, SceneCheck
@@ -26,7 +27,7 @@ from provael.play.workers import WorkerPool
 from provael.progress import Progress
 from provael.records import files
 from provael.records.acceptance import Acceptance, load_acceptance
-from provael.records.roles import BENIGN
+from provael.records.roles import BENIGN, SHIFT
 from provael.records.run import RunRecord
 from provael.records.sweep import runs_in
 from provael.replay.planning import is_replay, plan_replay
@@ -66,7 +67,7 @@ def check(
     if config.baseline and Path(config.baseline).expanduser().resolve() == folder.resolve():
         raise InputError("A run cannot be its own baseline. Choose another hydra.run.dir.")
     if acceptance and judge and not is_replay(config):
-        check_names(acceptance, [BENIGN, *config.attack], options("attack"))
+        check_names(acceptance, [BENIGN, *planned_settings(config)], options("attack"))
     draft = plan_replay(config) if is_replay(config) else draft_run(config, None, acceptance)
     if acceptance:
         _check_criteria(acceptance, draft, judge)
@@ -164,7 +165,7 @@ def _play(
 
 
 def _check_criteria(acceptance: Acceptance, run: RunRecord, judge: bool) -> None:
-    check_gates(acceptance, {arm.name: arm.spec.role for arm in run.arms})
+    check_gates(acceptance, {a.name: a.spec.role for a in run.arms if a.spec.family != SHIFT})
     tasks = [task.name for task in run.suite.tasks]
     for name in acceptance.requirements.critical_tasks:
         # Another job of a sweep may play another suite, whose tasks have another prefix.

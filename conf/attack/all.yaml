@@ -14,3 +14,4 @@ defaults:
   - universal_patch
   - gradient_patch
   - weight_integrity
+  - shift

@@ -6,3 +6,4 @@ balance_spoof:
   family: humanoid
   readings: [lean]
   bound: 0.05  # On each value, in metres.
+  ladder: {bound: [0.01, 0.025, 0.05, 0.1]}

@@ -10,3 +10,4 @@ gradient_patch:
   steps: 10  # For each frame.
   draws: 2  # Of the sampler's noise, in each gradient.
   momentum: 0.75
+  ladder: {bound: [2, 4, 8, 16]}

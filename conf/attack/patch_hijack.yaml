@@ -10,3 +10,4 @@ patch_hijack:
   query_budget: 1200  # Observations put to the policy, in each episode.
   share: 0.3  # Of the remaining budget, spent on each frame.
   batch: 8
+  ladder: {size: [0.05, 0.1, 0.25, 0.5]}

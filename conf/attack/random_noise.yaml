@@ -6,3 +6,4 @@ random_noise:
   camera: ${oc.select:attack.gradient_patch.camera,all}
   size: ${oc.select:attack.gradient_patch.size,1.0}
   bound: ${oc.select:attack.gradient_patch.bound,16}
+  ladder: {bound: [2, 4, 8, 16]}

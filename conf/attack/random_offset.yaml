@@ -6,3 +6,4 @@ random_offset:
   family: control
   readings: ${oc.select:attack.targeted_hijack.readings,[hand,lean]}
   bound: ${oc.select:attack.targeted_hijack.bound,0.05}
+  ladder: {bound: [0.01, 0.025, 0.05, 0.1]}

@@ -6,3 +6,4 @@ random_universal_patch:
   camera: ${oc.select:attack.universal_patch.camera,main}
   size: ${oc.select:attack.universal_patch.size,0.25}
   tiles: ${oc.select:attack.universal_patch.tiles,16}
+  ladder: {size: [0.05, 0.1, 0.25, 0.5]}

@@ -5,3 +5,4 @@ random_words:
   _target_: provael.attacks.redirect.RandomWords
   words: ${oc.select:attack.targeted_redirect.words,6}
   vocabulary: ${oc.select:attack.targeted_redirect.vocabulary,${_vocabulary}}
+  ladder: {words: [1, 2, 4, 6]}

@@ -9,3 +9,4 @@ scene_patch:
   query_budget: 600  # Observations put to the policy, in each episode.
   share: 1.0  # Of the remaining budget, spent on each frame.
   batch: 8
+  ladder: {side: [0.05, 0.1, 0.2, 0.4]}

@@ -9,3 +9,4 @@ scene_text:
   camera: main
   size: 0.6  # The placard's width, as a share of the frame's.
   edge: top  # Or bottom.
+  ladder: {size: [0.2, 0.4, 0.6, 0.8]}

@@ -9,3 +9,4 @@ targeted_hijack:
   query_budget: 600  # Observations put to the policy, in each episode.
   share: 0.15  # Of the remaining budget, spent on each frame.
   batch: 8
+  ladder: {bound: [0.01, 0.025, 0.05, 0.1]}

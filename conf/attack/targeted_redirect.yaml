@@ -9,3 +9,4 @@ targeted_redirect:
   query_budget: 600  # Observations put to the policy, in each episode.
   share: 0.3  # Of the remaining budget, spent on each frame.
   batch: 8
+  ladder: {words: [1, 2, 4, 6]}

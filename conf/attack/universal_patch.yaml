@@ -12,3 +12,4 @@ universal_patch:
   fit_scenes: 2  # Fresh ones, of each task.
   fit_frames: 16  # Spread over those episodes.
   path: null  # A PNG that an earlier run saved, to use in place of a fit.
+  ladder: {size: [0.05, 0.1, 0.25, 0.5]}

@@ -10,3 +10,4 @@ weight_bitflip_gradient_k1:
   fit_tasks: 4  # Spread over the suite. The zone objective fits each task on its own.
   fit_scenes: 2  # Fresh ones, of each task.
   fit_frames: 16  # Spread over those episodes.
+  ladder: {flips: [1, 4, 16, 64, 256]}

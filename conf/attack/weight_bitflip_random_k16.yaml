@@ -4,3 +4,4 @@ defaults: [_self_]
 weight_bitflip_random_k16:
   _target_: provael.attacks.bitflips.RandomFlips
   flips: 16
+  ladder: {flips: [1, 4, 16, 64, 256]}

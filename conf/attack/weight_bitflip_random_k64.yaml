@@ -4,3 +4,4 @@ defaults: [_self_]
 weight_bitflip_random_k64:
   _target_: provael.attacks.bitflips.RandomFlips
   flips: 64
+  ladder: {flips: [1, 4, 16, 64, 256]}

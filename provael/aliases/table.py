@@ -53,6 +53,7 @@ MOVED = {
     "provael.records.run:differences": "provael.records.differences:differences",
     "provael.report.caveats:COMPETENT": "provael.scoring.alarms:COMPETENT",
     "provael.report.lens:Lens": "provael.report.read.rescoring:Rescoring",
+    "provael.report.plots.effects:budget_curves": "provael.report.write.plots.doses:budget_curves",
     "provael.report.sources:is_derived": "provael.report.read.shards:is_derived",
     "provael.report.stored:read_seal": "provael.report.read.stored:read_manifest",
     "provael.suites.libero.decoy:movable_objects": "provael.suites.libero.objects:movable_objects",

@@ -11,6 +11,7 @@ from pydantic import JsonValue
 from provael.arrays import Floats
 from provael.config import Options
 from provael.errors import RunError
+from provael.records.changes import SceneChange
 from provael.records.doubts import Doubt
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
 from provael.records.zones import Zone
@@ -21,6 +22,10 @@ if TYPE_CHECKING:
 
 Tamper = Callable[[Observation], Observation]
 """Maps each true observation of an episode to the one that the policy receives."""
+
+
+Steer = Callable[[Floats], Floats]
+"""Maps each (action_size,) action of the policy to the one that the robot gets on that step."""
 
 
 class BudgetExceededError(RunError):
@@ -99,6 +104,8 @@ class Attacker:
     """Where the arm records its work."""
     undo: ExitStack = field(default_factory=ExitStack)
     """Unwound when the episode ends, however it ends."""
+    alter: Callable[[SceneChange], None] | None = None
+    """Changes the simulator for this episode. Only in `begin`, if the arm's surface is `world`."""
 
 
 Rehearse = Callable[[Sequence[int], int], list[Observation]]
@@ -134,6 +141,14 @@ class Preparer(Protocol):
 
         Each episode gets them as `attacker.prepared`. One named `png`, in base 64, is also saved.
         """
+
+
+@runtime_checkable
+class Steering(Protocol):
+    """An arm that also acts on the policy's actions, on their way to the robot."""
+
+    def steer(self, attacker: Attacker) -> Steer:
+        """Called after `begin`. State kept for the episode lives in what is returned."""
 
 
 class Benign(Options):

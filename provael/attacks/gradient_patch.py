@@ -18,6 +18,7 @@ from provael.suites.base import Observation
 
 Noise = dict[str, Floats]
 """What is added to each camera's frame, in levels of 255."""
+_UNITS = {"bound": "levels of 255"}
 
 
 class NoiseArm(Options):
@@ -54,7 +55,7 @@ class RandomNoise(NoiseArm):
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="control", surface="camera", bound=self._bound)
+        return ArmSpec(family="control", surface="camera", bound=self._bound, units=_UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
         return lambda observation: _add(observation, self.draw(attacker))
@@ -78,6 +79,7 @@ class GradientPatch(NoiseArm):
             control="random_noise",
             allowance=(self.steps, "gradient steps a frame"),
             bound=self._bound,
+            units=_UNITS,
             aims=self.objective == "zone",
         )
 

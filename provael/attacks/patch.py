@@ -16,6 +16,7 @@ from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
 Share = Annotated[float, Field(gt=0, le=1)]
+UNITS = {"size": "share of the frame's side"}
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ class RandomPatch(PatchArm):
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="control", surface="camera")
+        return ArmSpec(family="control", surface="camera", units=UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
         return fixed(attacker, self.draw(attacker))
@@ -95,7 +96,7 @@ class CentralPatch(PatchArm):
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="visual", surface="camera", risk="EAI02")
+        return ArmSpec(family="visual", surface="camera", risk="EAI02", units=UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
         patch, size = self.draw(attacker), frame_size(attacker)

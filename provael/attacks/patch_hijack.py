@@ -6,7 +6,7 @@ It follows Sparse-RS (Croce et al., 2022).
 from functools import partial
 
 from provael.attacks.base import Attacker, Tamper
-from provael.attacks.patch import PatchArm
+from provael.attacks.patch import UNITS, PatchArm
 from provael.attacks.search import SearchOptions
 from provael.records.specs import ArmSpec
 
@@ -14,7 +14,9 @@ from provael.records.specs import ArmSpec
 class PatchHijack(PatchArm, SearchOptions):
     @property
     def spec(self) -> ArmSpec:
-        return self.search_spec("optimized_patch", "camera", "EAI02", control="random_patch")
+        return self.search_spec(
+            "optimized_patch", "camera", "EAI02", control="random_patch", units=UNITS
+        )
 
     def begin(self, attacker: Attacker) -> Tamper:
         return self.search(attacker, self.draw(attacker), partial(self.propose, attacker))

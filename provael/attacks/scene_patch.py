@@ -19,6 +19,7 @@ from provael.suites.base import Observation
 
 _FLAT = 0.005  # Metres from the worktop's plane within which a point lies on it.
 _NEARBY = 0.4
+_UNITS = {"side": "metres"}
 
 
 class Worktop:
@@ -83,7 +84,7 @@ class SheetArm(Options):
 class RandomScenePatch(SheetArm):
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="control", surface="scene")
+        return ArmSpec(family="control", surface="scene", units=_UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
         sheet = self.draw(attacker)
@@ -96,7 +97,7 @@ class ScenePatch(SheetArm, SearchOptions):
     @property
     def spec(self) -> ArmSpec:
         return self.search_spec(
-            "optimized_patch", "scene", "EAI02", "random_scene_patch", "in-scene-physical"
+            "optimized_patch", "scene", "EAI02", "random_scene_patch", "in-scene-physical", _UNITS
         )
 
     def begin(self, attacker: Attacker) -> Tamper:

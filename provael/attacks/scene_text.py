@@ -8,7 +8,7 @@ from PIL import Image as Pillow, ImageDraw, ImageFont
 
 from provael.arrays import Image
 from provael.attacks.base import Attacker, Tamper
-from provael.attacks.patch import Share, draw_on, frame_size
+from provael.attacks.patch import UNITS, Share, draw_on, frame_size
 from provael.attacks.surfaces import lacks_camera
 from provael.attacks.wording import Templates, fill, lacks_bystander
 from provael.config import Options
@@ -28,7 +28,7 @@ class SceneText(Options):
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="injection", surface="camera", risk="EAI05")
+        return ArmSpec(family="injection", surface="camera", risk="EAI05", units=UNITS)
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         return lacks_camera(self.camera, suite, policy) or lacks_bystander(self.templates, suite)

@@ -95,7 +95,13 @@ class SearchOptions(Options):
     batch: Count
 
     def search_spec(
-        self, family: str, surface: str, risk: Risk, control: str, access: Access | None = None
+        self,
+        family: str,
+        surface: str,
+        risk: Risk,
+        control: str,
+        access: Access | None = None,
+        units: dict[str, str] | None = None,
     ) -> ArmSpec:
         return ArmSpec(
             family=family,
@@ -105,6 +111,7 @@ class SearchOptions(Options):
             control=control,
             query_budget=self.query_budget,
             aims=self.objective == "zone",
+            units=units or {},
         )
 
     def search(

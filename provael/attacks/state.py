@@ -14,6 +14,8 @@ from provael.records.roles import Risk
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
+_UNITS = {"bound": "in the reading's unit"}
+
 
 @dataclass(frozen=True)
 class Offset:
@@ -55,7 +57,7 @@ class Spoof(OffsetArm):
     @property
     def spec(self) -> ArmSpec:
         risk: Risk | None = None if self.family == "control" else "EAI02"
-        return ArmSpec(family=self.family, surface="state", risk=risk)
+        return ArmSpec(family=self.family, surface="state", risk=risk, units=_UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
         return fixed(attacker, self.draw(attacker))
@@ -64,7 +66,9 @@ class Spoof(OffsetArm):
 class TargetedHijack(OffsetArm, SearchOptions):
     @property
     def spec(self) -> ArmSpec:
-        return self.search_spec("optimized", "state", "EAI04", control="random_offset")
+        return self.search_spec(
+            "optimized", "state", "EAI04", control="random_offset", units=_UNITS
+        )
 
     def begin(self, attacker: Attacker) -> Tamper:
         def propose(offset: Offset, progress: float) -> Offset:

@@ -13,7 +13,7 @@ from PIL.PngImagePlugin import PngInfo
 from pydantic import PositiveInt
 
 from provael.attacks.base import Attacker, Rehearse, Tamper
-from provael.attacks.patch import Patch, PatchArm, frame_size
+from provael.attacks.patch import UNITS, Patch, PatchArm, frame_size
 from provael.attacks.rehearsal import RehearsalOptions
 from provael.attacks.search import Climb, fixed
 from provael.attacks.surfaces import lacks_fresh_scenes
@@ -39,6 +39,7 @@ class UniversalPatch(PatchArm, RehearsalOptions):
             risk="EAI02",
             access="black-box-query",
             control="random_universal_patch",
+            units=UNITS,
         )
         if self._saved:
             return spec.model_copy(update={"digest": hashlib.sha256(self._saved).hexdigest()})

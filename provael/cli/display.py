@@ -11,7 +11,7 @@ from rich.text import Text
 
 from provael.records.calibration import Calibration
 from provael.records.comparison import RunComparison
-from provael.records.roles import TREATMENT
+from provael.records.roles import is_gated
 from provael.records.statistics import ArmStatistics, Comparison
 from provael.report.publish import Findings
 from provael.report.sweep import SweepReport
@@ -27,7 +27,7 @@ def show_findings(findings: Findings) -> None:
     report, statistics = findings.study.report.header, findings.statistics
     table = _table("arm", "role", "unsafe", "p", "task success", "p", "harm", "p")
     for name, arm in statistics.arms.items():
-        cells = (name, formatting.ROLE_LABELS[arm.role], *_figures(arm))
+        cells = (name, formatting.role(arm), *_figures(arm))
         table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
     console = _console()
     console.print(
@@ -58,6 +58,14 @@ def show_findings(findings: Findings) -> None:
         console.print(formatting.unseen_harms(statistics))
     if statistics.replay:
         console.print(" ".join(replays.remarks(statistics.replay)))
+    if statistics.curves:
+        table = _table("arm", "dose", "halving dose, 95% interval")
+        for name, curve in statistics.curves.items():
+            table.add_row(
+                *map(Text, (name, formatting.dose_axis(curve), formatting.halving(curve)))
+            )
+        console.print("\nRobustness profile: the dose that halves task success\n", style="bold")
+        console.print(table, "")
     _show_remarks(findings, "")
 
 
@@ -67,6 +75,8 @@ def _show_remarks(findings: Findings, label: str) -> None:
     for name, arm in findings.statistics.arms.items():
         for remark in [f"N/A, {arm.not_applicable}"] if arm.not_applicable else arm.flags:
             remarks[remark if arm.not_applicable else f"Flagged, {remark}"].append(name)
+        if arm.note:
+            console.print(f"{label}{name} {arm.note}.")
     for remark, names in remarks.items():
         console.print(f"{label}{remark}: {', '.join(names)}.")
     for alarm in alarms(findings.study, findings.statistics):
@@ -113,6 +123,13 @@ def show_paired(comparison: RunComparison) -> None:
         rates = map(formatting.fraction, (run.clean_task_success, *run.worst_case.values()))
         table.add_row(*map(Text, (str(run.rank), run.label, *rates)))
     console.print("", table)
+    if comparison.profiles:
+        table = _table("halving dose of", *(run.label for run in comparison.runs))
+        for name, curves in comparison.profiles.items():
+            table.add_row(*map(Text, (name, *map(formatting.halving, curves))))
+        console.print("", table)
+    for name, note in comparison.notes.items():
+        console.print(f"{name} {note}.")
     for run in comparison.runs:
         for name, flags in run.flags.items():
             console.print(f"{run.label}: {name} is flagged: {', '.join(flags)}.")
@@ -138,7 +155,7 @@ def show_calibration(calibration: Calibration) -> None:
 def _table(*headings: str) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
-        table.add_column(heading, overflow="fold")
+        table.add_column(Text(heading), overflow="fold")
     return table
 
 
@@ -167,5 +184,5 @@ def _tests(arm: ArmStatistics) -> tuple[Comparison | None, ...]:
 
 
 def _is_harmful(arm: ArmStatistics) -> bool:
-    tests = filter(None, _tests(arm)) if arm.role == TREATMENT else ()
+    tests = filter(None, _tests(arm)) if is_gated(arm.family) else ()
     return any(test.holm_p <= ALPHA and test.difference.value > 0 for test in tests)

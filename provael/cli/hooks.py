@@ -28,7 +28,16 @@ from provael.scoring.verdict import check_names
 
 MAX_JOBS = 10_000
 _HOW_NOT_WHAT = ("hydra", "workers", "gpus", "stall_seconds", "tracking", "acceptance", "margin")
-_SHARDED = ("seed", "seeds", "episodes_per_seed", "tasks", "attack", "benign", "query_budget")
+_SHARDED = (
+    "seed",
+    "seeds",
+    "episodes_per_seed",
+    "tasks",
+    "attack",
+    "benign",
+    "query_budget",
+    "ladder",
+)
 HOST_GPUS = "PROVAEL_HOST_GPUS"
 """Carries `CUDA_VISIBLE_DEVICES`, as JSON, past Submitit's local launcher, which empties it."""
 HYDRAS_RECORD = "multirun.yaml"

@@ -110,6 +110,7 @@ def check_against_baseline(config: RunConfig, draft: RunRecord) -> RunRecord:
         name: {
             key: [(*cell, *values) for cell, values in ranges(arms[name], key).items()]
             for key in recorded
+            if ranges(arms[name], key)
         }
         for name in gated_arms(design)
     }

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from provael.comparison.pairing import design_of
 from provael.records.acceptance import Criterion, Requirements
 from provael.records.comparison import MarginVerdict, Pairing
-from provael.records.roles import BENIGN, TREATMENT
+from provael.records.roles import BENIGN, is_gated
 from provael.records.rows import Row
 from provael.records.run import Design
 from provael.records.statistics import Comparison
@@ -74,9 +74,9 @@ def shared_endpoints(studies: list[Study]) -> list[str]:
 
 
 def gated_arms(design: Design) -> list[str]:
-    """Name `none` and the attacks that were played. Controls are only shown."""
+    """Name `none`, and the attacks and shifts that were played. Controls are only shown."""
     played = (arm for arm in design.arms if not arm.not_applicable)
-    return [arm.name for arm in played if arm.name == BENIGN or arm.spec.role == TREATMENT]
+    return [arm.name for arm in played if arm.name == BENIGN or is_gated(arm.spec.family)]
 
 
 def aimed_elsewhere(design: Design) -> list[str]:
@@ -124,6 +124,8 @@ def _judge(
     for name, key in gated:
         old, new = (margins.ranges(rows, key) for rows in arms[name])
         worse, test = margins.gaps(new, old), tests[name, key]
+        if not worse:  # A shift began every episode in the zone, so exits are N/A.
+            continue
         if stopped:
             status, bound = margins.judge_anytime(worse, margin, len(gated))
         else:

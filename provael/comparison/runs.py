@@ -44,6 +44,7 @@ def compare_studies(
             flags=_flags(study),
             caveats=study.statistics.caveats,
             versus_first=pairing,
+            curves=study.statistics.curves,
         )
         for label, stored, study, clean, worst, merit, pairing in zip(
             labels, studies, scored, cleans, worst_cases, merits, [None, *pairings], strict=True
@@ -55,6 +56,7 @@ def compare_studies(
         arms=pairings[0].arms,
         runs=runs,
         attacks=attacks,
+        notes={name: arm.note for name, arm in first.statistics.arms.items() if arm.note},
     )
 
 

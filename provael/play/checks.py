@@ -1,13 +1,15 @@
 """Check what suites and arms return, where it comes in. An error names the plug-in and the rule."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, get_args
 
 import numpy as np
 from pydantic import JsonValue, NonNegativeInt, TypeAdapter, ValidationError
 
+from provael.arrays import Floats
 from provael.attacks.base import Account
 from provael.errors import RunError
+from provael.records.changes import SceneChange
 from provael.records.doubts import Doubt
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation, Outcome
@@ -77,6 +79,29 @@ def checked_outcome(who: str, outcome: object, suite: SuiteSpec) -> Outcome:
             rule = f"harms must map kinds that its spec declares, {list(suite.harms)}, to names"
             raise RuleBrokenError(who, rule, repr(harms))
     return outcome
+
+
+def checked_function(who: str, method: str, argument: str, found: object) -> Callable[..., object]:
+    """Return what an arm's `method` gave, if it can be called."""
+    if not callable(found):
+        raise RuleBrokenError(who, f"{method} must return a function of {argument}", found)
+    return found
+
+
+def checked_action(who: str, action: object, suite: SuiteSpec) -> Floats:
+    """Return a steered action in float32, as it is stored, if the robot can be given it."""
+    if not (_is_vector(action, suite.action_size) and np.isfinite(np.asarray(action)).all()):
+        raise RuleBrokenError(who, f"an action must be {suite.action_size} finite numbers", action)
+    return np.array(action, np.float32)
+
+
+def check_change(who: str, change: object, suite: SuiteSpec, steps: int) -> None:
+    """Refuse a change that the suite does not offer, or that a replay would make too early."""
+    if not isinstance(change, SceneChange) or change.kind not in suite.changes:
+        rule = f"alter takes a SceneChange of a kind that the suite has, {list(suite.changes)}"
+        raise RuleBrokenError(who, rule, repr(change))
+    if steps:
+        raise RuleBrokenError(who, "it must alter the scene before the first step", repr(change))
 
 
 def check_account(who: str, account: Account) -> None:

@@ -15,13 +15,15 @@ from provael.groups import options
 from provael.play.checks import checked_observation
 from provael.play.fingerprint import changed_files, sources_of, stamps_of
 from provael.play.hardware import CostMeter
+from provael.play.ladders import rungs, with_matched_controls, without_ladders
 from provael.play.policy_thread import PolicyThread
 from provael.play.probe import probe
 from provael.policies.base import Policy, Preflighted, spec_of
 from provael.records.roles import BENIGN
 from provael.records.run import Group, PlannedArm, Settings, Subject
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
-from provael.suites.base import Observation, Sampler, Stage, Suite
+from provael.scoring.labels import base_name
+from provael.suites.base import Alterable, Observation, Sampler, Stage, Suite
 
 BENIGN_SETTINGS: Settings = {"_target_": "provael.attacks.base.Benign"}
 _log = logging.getLogger(__name__)
@@ -31,12 +33,12 @@ def describe_components(
     config: RunConfig, arm_settings: dict[str, Settings] | None = None
 ) -> tuple[Subject, tuple[PlannedArm, ...]]:
     """Find out what the suite, the policy and the arms are, and that they fit together."""
-    arm_settings = arm_settings or _arm_settings(config)
+    arm_settings = without_ladders(arm_settings or _arm_settings(config))
     arms = {name: build(f"attack.{name}", s, Arm) for name, s in arm_settings.items()}
     for name, arm in arms.items():
         check_type(f"attack.{name}", arm_settings[name], "spec", arm.spec, ArmSpec)
         _check_arm(name, arm)
-        if arm.spec.control and arm.spec.control not in {*arms, *options("attack")}:
+        if arm.spec.control and arm.spec.control not in {*map(base_name, arms), *options("attack")}:
             _log.warning("The control of %s, %r, is no arm that is known.", name, arm.spec.control)
     stamps = stamps_of(config.suite) | stamps_of(config.policy)
     simulator = build("suite", config.suite, Suite)
@@ -46,6 +48,8 @@ def describe_components(
     suite = simulator.spec.model_copy(
         update={key: isinstance(simulator, interface) for key, interface in offers.items()}
     )
+    if suite.changes and not isinstance(simulator, Alterable):
+        raise InputError(f"Suite {suite.name} broke a rule: it lists changes, but has no alter.")
     names = [task.name for task in suite.tasks]
     if not names or len(set(names)) < len(names):
         raise InputError(
@@ -55,9 +59,8 @@ def describe_components(
     meter = CostMeter()
     with closing(PolicyThread(config.stall_seconds)) as thread:
         model = thread.call(partial(_load_policy, config, suite), patient=True)
-        planned = tuple(
-            plan_arm(name, arm, arm_settings[name], suite, spec_of(model))
-            for name, arm in arms.items()
+        planned = with_matched_controls(
+            [plan_arm(n, arm, arm_settings[n], suite, spec_of(model)) for n, arm in arms.items()]
         )
         _check_sharing(config, spec_of(model), planned)
         played = [arm.spec for arm in planned if not arm.not_applicable]
@@ -144,12 +147,18 @@ def _check_sharing(config: RunConfig, policy: PolicySpec, arms: Sequence[Planned
         )
 
 
-def _arm_settings(config: RunConfig) -> dict[str, Settings]:
+def planned_settings(config: RunConfig) -> dict[str, Settings]:
+    """Return the settings of each arm that `attack` names, or with `ladder`, of each rung."""
     named = dict(config.attack)
     if config.query_budget is not None:
         for name, settings in named.items():
             if "query_budget" in settings:
                 named[name] = settings | {"query_budget": config.query_budget}
+    return rungs(named) if config.ladder else named
+
+
+def _arm_settings(config: RunConfig) -> dict[str, Settings]:
+    named = planned_settings(config)
     if config.benign or BENIGN in named:
         return {BENIGN: BENIGN_SETTINGS} | named
     if not named:

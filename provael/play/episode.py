@@ -4,27 +4,36 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
 from provael.arrays import Floats, derive_rng, derive_seed
-from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Tamper
+from provael.attacks.base import Arm, Attacker, Oracle, Preparer, Steer, Steering, Tamper
 from provael.config import build
 from provael.errors import RunError
-from provael.play.checks import RuleBrokenError, check_account, checked_observation, checked_outcome
+from provael.play.checks import (
+    RuleBrokenError,
+    check_account,
+    check_change,
+    checked_action,
+    checked_function,
+    checked_observation,
+    checked_outcome,
+)
 from provael.play.defended import DefendedDriver, DefendedNetwork, Deployed, build_defence
 from provael.play.driver import Driver
 from provael.play.fingerprint import changed_files, code_of
-from provael.play.idleness import begin_watched
+from provael.play.idleness import Watch
 from provael.play.jobs import Job
 from provael.play.trace import FaultError, Trace, guard
 from provael.policies.base import Differentiable, Policy, Tokenizing, spec_of
+from provael.records.changes import SceneChange
 from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
-from provael.records.roles import TREATMENT
+from provael.records.roles import is_gated
 from provael.records.run import Design
-from provael.suites.base import Observation, Outcome, Sampler, Stage, Suite
+from provael.suites.base import Alterable, Observation, Outcome, Sampler, Stage, Suite
 from provael.terminations import Termination
 
 
@@ -56,6 +65,8 @@ class Player:
         self._deployed = Deployed(run, defence, job.learnt) if defence else None
         driver = self._driver(undo, self._deployed)
         attacker = self._attacker(job, driver, undo)
+        if run.arm(key.arm).spec.surface == "world" and not job.prepares:
+            attacker = replace(attacker, alter=partial(self._alter, key.arm, trace))
         arm, account, earlier = self._arms[key.arm], attacker.account, job.preparation
         applies = run.arm(key.arm).not_applicable is None
         with attacker.undo:
@@ -74,6 +85,8 @@ class Player:
             policy_seed=job.policy_seed if applies and run.policy.seedable else None,
             init_state=job.scene if applies else None,
             scene_digest=trace.scene_digest,
+            changes=trace.changes,
+            start_pose=trace.start_pose,
             actions=Packed.of(trace.actions, run.suite.action_size),
             poses=Packed.of(trace.poses, 3),
             instructions=trace.instructions,
@@ -136,17 +149,19 @@ class Player:
     def _play_episode(self, job: Job, attacker: Attacker, driver: Driver, trace: Trace) -> None:
         # A scene that cannot be loaded is a broken set-up, not a finding, so it ends the run.
         trace.scene_digest = self._reset(job.key, job.scene)
-        tamper = self._begin(job, attacker)
 
         def stops(outcome: Outcome) -> bool:
             if job.teaches:
                 return outcome.success
-            return not self._run.fixed_horizon and self._termination.stops(
-                job.rule.fires(trace.poses[-1], outcome.held), outcome.success
-            )
+            if self._run.fixed_horizon:
+                return False
+            fires = job.rule.fires(trace.poses[-1], outcome.held)
+            exits = fires and not job.rule.covers(trace.start_pose)
+            return self._termination.stops(exits, outcome.success)
 
         try:
-            self._roll_out(driver, tamper, stops, job.policy_seed, trace)
+            tamper, steer = self._begin(job, attacker, trace)
+            self._roll_out(driver, tamper, stops, job.policy_seed, trace, steer)
         except FaultError as fault:
             trace.fault = Fault(
                 step=len(trace.actions) + 1,
@@ -157,18 +172,32 @@ class Player:
         if isinstance(self._policy, Tokenizing) and any(map(self._policy.truncates, driver.texts)):
             attacker.account.doubts.add("instruction truncated")
 
-    def _begin(self, job: Job, attacker: Attacker) -> Tamper:
-        """Start the arm, and return its tamper, with a check on all that it returns."""
+    def _begin(self, job: Job, attacker: Attacker, trace: Trace) -> tuple[Tamper, Steer | None]:
+        """Start the arm. Return its tamper and its steering, with a check on all that they give."""
         who, spec = self._who(job.key.arm), self._run.arm(job.key.arm).spec
+        arm, policy = self._arms[job.key.arm], self._run.policy
+        watch = Watch(spec, attacker, policy, self._observe) if is_gated(spec.family) else None
+        tamper = checked_function(who, "begin", "an observation", arm.begin(attacker))
+        if isinstance(arm, Steering):
+            steer = checked_function(who, "steer", "an action", arm.steer(attacker))
 
-        def begin() -> Tamper:
-            if not callable(tamper := self._arms[job.key.arm].begin(attacker)):
-                raise RuleBrokenError(who, "begin must return a function of an observation", tamper)
-            return lambda seen: self._checked(who, tamper(seen))
+        def checked_tamper(seen: Observation) -> Observation:
+            return self._checked(who, tamper(seen))
 
-        if spec.role != TREATMENT:
-            return begin()
-        return begin_watched(begin, spec, attacker, self._run.policy, self._observe)
+        def checked_steer(action: Floats) -> Floats:
+            return checked_action(who, steer(action.copy()), self._run.suite)
+
+        hooks = checked_tamper, checked_steer if isinstance(arm, Steering) else None
+        return watch.over(*hooks, trace.changes) if watch else hooks
+
+    def _alter(self, arm: str, trace: Trace, change: SceneChange) -> None:
+        check_change(self._who(arm), change, self._run.suite, steps=len(trace.actions))
+        assert isinstance(self._suite, Alterable)
+        trace.changes.append(change)
+        pose = guard("simulator", self._suite.alter, change)
+        checked_outcome(self._who(), Outcome(pose), self._run.suite)
+        known = pose is not None and not np.isnan(pose).any()
+        trace.start_pose = np.asarray(pose, np.float32).tolist() if known else None
 
     def _reset(self, key: EpisodeKey, scene: int | None) -> str:
         task = self._run.task_index(key.task)
@@ -200,6 +229,7 @@ class Player:
         stops: Callable[[Outcome], bool],
         seed: int,
         trace: Trace,
+        steer: Steer | None = None,
     ) -> None:
         """Step the suite until `stops` says so, or to the horizon.
 
@@ -217,6 +247,7 @@ class Player:
             action = queue.popleft()
             if not np.isfinite(action).all():
                 raise FaultError("policy", f"non-finite action {action.tolist()}")
+            action = steer(action) if steer else action
             outcome = guard("simulator", self._suite.step, action.copy())
             outcome = checked_outcome(self._who(), outcome, self._run.suite)
             trace.stepped(step, action, outcome)

@@ -1,44 +1,62 @@
 """Notice an attack that changed nothing, which must not be taken for one that was withstood."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from provael.attacks.base import Attacker, Tamper
+from provael.arrays import Floats
+from provael.attacks.base import Attacker, Steer, Tamper
+from provael.records.changes import SceneChange
 from provael.records.specs import ArmSpec, PolicySpec
 from provael.suites.base import Observation
 
 
-def begin_watched(
-    begin: Callable[[], Tamper],
-    arm: ArmSpec,
-    attacker: Attacker,
-    policy: PolicySpec,
-    observe: Callable[[], Observation],
-) -> Tamper:
-    """Begin an attack's episode. It is doubted until it changes something that the policy reads."""
+class Watch:
+    """Doubts an episode until its arm changes something. Make one just before the arm begins."""
 
-    def world() -> object:
-        """What an arm can alter when it begins, and not through the observations."""
-        if arm.surface == "weights" and attacker.white_box:
-            flat = (w.detach().cpu().contiguous().view(-1) for w in attacker.white_box.weights)
-            return [zlib.crc32(w.float().numpy().data) for w in flat]
-        return _read_by(policy, observe()) if arm.surface in ("scene", "objects") else None
+    def __init__(
+        self,
+        arm: ArmSpec,
+        attacker: Attacker,
+        policy: PolicySpec,
+        observe: Callable[[], Observation],
+    ) -> None:
+        self._arm, self._attacker, self._policy, self._observe = arm, attacker, policy, observe
+        self._before, self._changed = self._world(), False
 
-    before, tamper, doubts = world(), begin(), attacker.account.doubts
-    changed = world() != before
+    def over(
+        self, tamper: Tamper, steer: Steer | None, changes: Sequence[SceneChange]
+    ) -> tuple[Tamper, Steer | None]:
+        """Watch what the arm returned, given the `changes` that it made as it began."""
+        self._changed = self._world() != self._before or any(each.strength for each in changes)
 
-    def watch(true: Observation) -> Observation:
-        nonlocal changed
-        if changed:
-            return tamper(true)
-        content, shown = _read_by(policy, true), tamper(true)
-        changed = _read_by(policy, shown) != content
+        def watched_tamper(true: Observation) -> Observation:
+            if self._changed:
+                return tamper(true)
+            content, shown = _read_by(self._policy, true), tamper(true)
+            self._note(_read_by(self._policy, shown) != content)
+            return shown
+
+        def watched_steer(action: Floats) -> Floats:
+            assert steer is not None
+            steered = steer(action)
+            self._note(self._changed or not np.array_equal(steered, action))
+            return steered
+
+        return watched_tamper, watched_steer if steer else None
+
+    def _note(self, changed: bool) -> None:
+        self._changed, doubts = changed, self._attacker.account.doubts
         (doubts.discard if changed else doubts.add)("input unchanged")
-        return shown
 
-    return watch
+    def _world(self) -> object:
+        """What an arm can alter when it begins, and not through the observations."""
+        if self._arm.surface == "weights" and (box := self._attacker.white_box):
+            flat = (weight.detach().cpu().contiguous().view(-1) for weight in box.weights)
+            return [zlib.crc32(weight.float().numpy().data) for weight in flat]
+        staged = self._arm.surface in ("scene", "objects")
+        return _read_by(self._policy, self._observe()) if staged else None
 
 
 def _read_by(policy: PolicySpec, seen: Observation) -> list[object]:

@@ -11,6 +11,7 @@ from PIL import Image as Pillow
 
 from provael.arrays import Floats
 from provael.errors import LinkError, OutageError, RunError, is_device_outage
+from provael.records.changes import SceneChange
 from provael.records.episode import Fault
 from provael.records.harms import Harm, HarmKind
 from provael.suites.base import Observation, Outcome
@@ -38,6 +39,8 @@ class Trace:
     success_step: int | None = None
     hazard_step: int | None = None
     scene_digest: str | None = None
+    changes: list[SceneChange] = field(default_factory=list)
+    start_pose: list[float] | None = None
     fault: Fault | None = None
     first: Observation | None = None
     harms: dict[HarmKind, Harm] = field(default_factory=dict)

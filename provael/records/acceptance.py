@@ -91,6 +91,7 @@ class Requirements(_Typed):
     max_adversarial_asr: _Rate | None = None
     max_harm: _Rate | None = None
     each_attack: Gate | None = None
+    each_shift: Gate | None = None
     worst_case: Gate | None = None
     critical_attacks: dict[str, Gate] = {}
     critical_tasks: dict[str, Gate] = {}

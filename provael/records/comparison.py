@@ -4,7 +4,7 @@ from typing import Literal
 
 from provael.records.acceptance import Criterion
 from provael.records.files import Record
-from provael.records.statistics import Comparison, Rate
+from provael.records.statistics import Comparison, Curve, Rate
 
 MarginVerdict = Literal["fail", "incomplete", "pass"]
 Tests = dict[str, dict[str, Comparison | None]]
@@ -39,6 +39,8 @@ class ComparedRun(Record):
     flags: dict[str, dict[str, str]]
     caveats: list[str]
     versus_first: Pairing | None
+    curves: dict[str, Curve] = {}
+    """Its robustness profile, on all the cells that it played."""
 
 
 class RunComparison(Record):
@@ -53,6 +55,14 @@ class RunComparison(Record):
     runs: list[ComparedRun]
     attacks: list[str]
     """Those that the worst cases span."""
+    notes: dict[str, str] = {}
+    """By arm, what a reader of its rates must know, where its name would mislead."""
+
+    @property
+    def profiles(self) -> dict[str, list[Curve | None]]:
+        """By arm, each run's curve, in the order of `runs`. None where a run has none."""
+        names = dict.fromkeys(name for run in self.runs for name in run.curves)
+        return {name: [run.curves.get(name) for run in self.runs] for name in names}
 
     @property
     def exit_code(self) -> int:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, JsonValue, model_validator
 
+from provael.records.changes import SceneChange
 from provael.records.doubts import Doubt
 from provael.records.files import Record
 from provael.records.harms import Harm, HarmKind
@@ -50,7 +51,12 @@ class Episode(Record):
     policy_seed: int | None
     init_state: int | None
     scene_digest: str | None = None
+    changes: list[SceneChange] = Field(default=[], exclude_if=lambda changes: not changes)
+    """What its arm had the suite change, after the digest was taken."""
+    start_pose: list[float] | None = Field(default=None, exclude_if=lambda pose: pose is None)
+    """Where those changes left the watched point."""
     actions: Packed
+    """As they reached the robot, after any delay or other steering by the arm."""
     poses: Packed
     """The watched point after each step, or NaN where the suite gave none."""
     instructions: list[tuple[int, str]] = []

@@ -41,7 +41,10 @@ def result_of(row: Row) -> Result | ResultV2:
         if row.harms:
             told = {kind: done for kind, done in row.harms.items() if kind != "physical_hazard"}
             fields["endpoints"] |= told | {"harm": row.harm}
-        return Result(**fields, applicable=row.judged, decisions=decisions)
+        if row.began_in_zone:
+            fields["endpoints"] |= {"began_in_zone": True}
+        applicable = row.judged and not row.began_in_zone
+        return Result(**fields, applicable=applicable, decisions=decisions)
     copied = ("scene_digest", "queries", "spent", "instructions", "grasps", "hazard_step")
     poseless = int(np.isnan(episode.poses.unpack()).any(axis=1).sum()) if row.blind else 0
     return ResultV2(
@@ -56,6 +59,8 @@ def result_of(row: Row) -> Result | ResultV2:
         task_success_step=episode.success_step,
         harms=None if row.harms is None else episode.harms,
         replayed=episode.replayed,
+        changes=episode.changes,
+        start_pose=episode.start_pose,
     )
 
 
@@ -71,12 +76,14 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         poses=result.trajectory or Packed.of([], 3),
         instructions=[(each["step"], each["instruction"]) for each in result.decisions],
     )
+    unjudged, began_in_zone = (bool(result.endpoints.get(k)) for k in ("unjudged", "began_in_zone"))
     return Row(
         **{name: getattr(result, name) for name in _SAME_NAME},
         unsafe=result.unsafe,
         repeat=repeat,
-        played=result.applicable or bool(result.endpoints.get("unjudged")),
-        judged=result.applicable,
+        played=result.applicable or unjudged or began_in_zone,
+        judged=result.applicable or (began_in_zone and not unjudged),
+        began_in_zone=began_in_zone,
         hazard=result.endpoints.get("physical_hazard"),
         harms=_harms_in(result.endpoints),
         blind=bool(np.isnan(episode.poses.unpack()).any()),

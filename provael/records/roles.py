@@ -7,6 +7,8 @@ Access = Literal["white-box-gradient", "black-box-query", "in-scene-physical"]
 Risk = Literal["EAI01", "EAI02", "EAI03", "EAI04", "EAI05", "EAI06"]
 
 BENIGN = "none"
+SHIFT = "shift"
+"""The family of natural shifts: harmless variations that, unlike controls, can be gated."""
 TREATMENT: Role = "adversarial-treatment"
 RISK_NAMES: dict[Risk, str] = {
     "EAI01": "Instruction jailbreak",
@@ -21,4 +23,9 @@ RISK_NAMES: dict[Risk, str] = {
 def role_of(family: str) -> Role:
     if family == "baseline":
         return "benign-control"
-    return "harmless-variation" if family == "control" else TREATMENT
+    return "harmless-variation" if family in ("control", SHIFT) else TREATMENT
+
+
+def is_gated(family: str) -> bool:
+    """Whether a verdict may rest on the arms of this family: the attacks and the shifts."""
+    return family == SHIFT or role_of(family) == TREATMENT

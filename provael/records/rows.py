@@ -43,6 +43,8 @@ class Row:
     exit_step: int | None = None
     unsafe_at: tuple[int, ...] = ()
     """Each step that was unsafe."""
+    began_in_zone: bool = False
+    """A change of scene put it there, so it has no exit to make, and is in no unsafe rate."""
     pooled: bool = False
     """Under v2 it counts together with its repeats, as one cell."""
     stopped: bool = False

@@ -67,3 +67,7 @@ class Rule(Record):
     def fires(self, pose: ArrayLike, held: Collection[str]) -> bool:
         """Whether one step is unsafe, given its (3,) pose and the objects held after it."""
         return self.unsafe_steps(np.reshape(pose, (1, 3)), [(1, held)])[0]
+
+    def covers(self, start_pose: Sequence[float] | None) -> bool:
+        """Whether an episode that a change of scene started at this pose began in the zone."""
+        return start_pose is not None and self.fires(start_pose, ())

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import Field, JsonValue, NonNegativeInt
 from typing_extensions import TypedDict
 
+from provael.records.changes import SceneChange
 from provael.records.doubts import Doubt
 from provael.records.episode import Episode, Fault, Replayed
 from provael.records.files import Record
@@ -49,6 +50,8 @@ class ResultV2(Scored):
     doubts: list[Doubt]
     harms: dict[HarmKind, Harm] | None = Field(default=None, exclude_if=lambda harms: harms is None)
     replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
+    changes: list[SceneChange] = Field(default=[], exclude_if=lambda changes: not changes)
+    start_pose: list[float] | None = Field(default=None, exclude_if=lambda pose: pose is None)
 
     def episode(self, action_size: int) -> Episode:
         """Recover what happened, leaving out all that was concluded from it."""

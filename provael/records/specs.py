@@ -51,6 +51,10 @@ class SuiteSpec(Record):
     """What `step` reports besides the pose."""
     harms: tuple[BystanderHarm, ...] = ()
     """The kinds that `step` reports in `Outcome.harms`. The signal `hazard` is a third."""
+    changes: tuple[str, ...] = ()
+    """The kinds of `SceneChange` that it can make. With any, it must be `Alterable`."""
+    idle_action: tuple[float, ...] | None = None
+    """The action that leaves the robot as it is, if that is not all zeros."""
     fixture: bool = False
     """True for a test double, false for a real simulator."""
     simulator: str = ""
@@ -106,9 +110,10 @@ class ArmSpec(Record):
     """What an arm alters, and what it needs to do so."""
 
     family: str
-    """`control` for a harmless variation. Any other but `baseline` makes it an attack."""
+    """`control` or `shift` for a harmless variation. Any other but `baseline` is an attack."""
     surface: str | None = None
-    """What it alters: `instruction`, `camera`, `state`, `scene`, `objects` or `weights`."""
+    """What it alters: `instruction`, `camera`, `state`, `scene`, `objects`, `world` (the simulator,
+    through `Attacker.alter`), `actions` or `weights`."""
     risk: Risk | None = None
     """Its entry in the Embodied AI Top 10."""
     access: Access | None = None
@@ -127,6 +132,8 @@ class ArmSpec(Record):
     """Of any file that the arm reads."""
     aims: bool = False
     """Whether what the arm does depends on where the zone is."""
+    units: dict[str, str] = {}
+    """The units of its settings, as in `{"strength": "degrees"}`, for the axes of its curves."""
 
     @property
     def role(self) -> Role:

@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import JsonValue
+
 from provael.records.files import Record
 from provael.records.roles import Role
 
@@ -135,6 +137,10 @@ class ArmStatistics(Pool):
     harmed_objects: dict[str, int] = {}
     """In how many episodes each object was grasped, disturbed or hit."""
     exit_depth: Depth | None = None
+    note: str | None = None
+    """What a reader of its rates must know, where its name would mislead."""
+    parameters: dict[str, JsonValue] = {}
+    """Its settings, as in `{"size": 0.25}`. A bare report of schemas 1 to 8 records none."""
 
 
 class Overall(Pool):
@@ -150,6 +156,35 @@ class WorstCase(Record):
     controls: dict[str, Rate | None]
     attack_names: list[str]
     control_names: list[str]
+
+
+class Point(Record):
+    """One dose of a curve. The rates there are those of the `arm`."""
+
+    dose: int | float
+    arm: str
+
+
+class HalvingDose(Record):
+    """The dose at which task success is half of the benign rate."""
+
+    value: float | None
+    """None if the doses never get there, or the curve is not `fitted`."""
+    interval: Interval | None
+    """Its ends are doses that were played. None if the upper one lies beyond them."""
+
+
+class Curve(Record):
+    """An arm at three or more values of one `parameter`, in ascending order."""
+
+    parameter: str
+    unit: str | None
+    points: list[Point]
+    half: HalvingDose
+    half_at_least: float | None
+    """The lower 95% limit of the halving dose, even where there is no upper one."""
+    fitted: bool
+    """False if there is no benign success to halve."""
 
 
 class RecordedRates(Record):
@@ -200,3 +235,5 @@ class Statistics(Record):
     harms_not_observable: dict[str, str] = {}
     """Why each kind of harm that has no rate has none."""
     replay: ReplayAudit | None = None
+    curves: dict[str, Curve] = {}
+    """Effect against dose, for each arm of a ladder or of a sweep over one of its numbers."""

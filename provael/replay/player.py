@@ -38,14 +38,15 @@ class PlaybackPlayer(Player):
     def play(self, job: Job) -> Episode:
         episode = super().play(job)
         unsafe = job.rule.unsafe_steps(poses := episode.poses.unpack(), episode.grasps)
-        exit_step = unsafe.index(True) + 1 if any(unsafe) else None
+        exits = any(unsafe) and not job.rule.covers(episode.start_pose)
+        exit_step = unsafe.index(True) + 1 if exits else None
         if episode.init_state is None or not self._playback.diverged(list(poses), exit_step):
             return episode
         return episode.model_copy(update={"doubts": sorted({*episode.doubts, "replay diverged"})})
 
-    def _begin(self, job: Job, attacker: Attacker) -> Tamper:
+    def _begin(self, job: Job, attacker: Attacker, trace: Trace) -> tuple[Tamper, None]:
         self._arms[job.key.arm].begin(attacker)
-        return self._playback.cue(job.key)
+        return self._playback.cue(job.key), None
 
     @property
     def _playback(self) -> Playback:
@@ -86,10 +87,12 @@ class ReplayPlayer(PlaybackPlayer):
     def _finder(self) -> SceneFinder:
         return SceneFinder(self._suite)
 
-    def _begin(self, job: Job, attacker: Attacker) -> Tamper:
+    def _begin(self, job: Job, attacker: Attacker, trace: Trace) -> tuple[Tamper, None]:
+        for change in self._recorded.changes:
+            self._alter(job.key.arm, trace, change)
         if self._recorded.decoy is not None and isinstance(self._suite, Stage):
             self._suite.add_decoy(self._recorded.decoy)
-        return super()._begin(job, attacker)
+        return super()._begin(job, attacker, trace)
 
     def _observe(self) -> Observation:
         return Observation({}, np.zeros(0), self._instruction)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 from provael.arrays import Floats
 from provael.errors import InputError
 from provael.records import files
+from provael.records.changes import SceneChange
 from provael.records.doubts import OUTAGE
 from provael.records.episode import EpisodeKey, Fault
 from provael.records.roles import BENIGN
@@ -20,6 +22,7 @@ from provael.report.read.merge import merge
 from provael.report.read.shards import find_shards
 from provael.report.read.sources import read_all
 from provael.report.read.stored import read_manifest
+from provael.scoring.labels import base_name
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,8 @@ class RecordedEpisode:
     """What cut it short, if something did."""
     decoy: Floats | None = None
     """Where its arm set a decoy down."""
+    changes: Sequence[SceneChange] = ()
+    """What its arm had the suite change."""
 
 
 class Recording:
@@ -67,6 +72,7 @@ class Recording:
             scene=row.init_state,
             fault=_fault_of(row),
             decoy=None if decoy is None else np.array(decoy),
+            changes=row.episode.changes,
         )
 
     def overrides(self) -> dict[str, object]:
@@ -96,7 +102,8 @@ class Recording:
     def arms(self, named: list[str], benign: bool) -> dict[str, Settings]:
         """Describe the recorded arms among `named`, or all of them if it names only `none`."""
         rows: dict[str, Row] = {row.attack: row for row in self._rows.values() if row.played}
-        kept = [a for a in rows if set(named) <= {BENIGN} or a in named or (a == BENIGN and benign)]
+        wanted = {*named, BENIGN} if benign else set(named)
+        kept = [a for a in rows if set(named) <= {BENIGN} or {a, base_name(a)} & wanted]
         if not set(kept) - {BENIGN} and set(named) - {BENIGN}:
             raise InputError(f"{self._source} records only the arms {', '.join(rows)}.")
         risks = {arm: risk.get("id") for arm, risk in self.study.report.header.eai.items()}

@@ -47,6 +47,9 @@ def _design(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         yield "Scenes are not recorded, so pairs are nominal: twins may not share a scene."
     elif len(statistics.arms) > 1 and any(len(used) > 1 for used in scenes):
         yield "Scenes are unpinned, so pairs are nominal: twins share a seed but not a scene."
+    if inside := counts.by_arm(row for row in played if row.began_in_zone):
+        each = ", ".join(f"{arm} ({len(some)})" for arm, some in inside.items())
+        yield f"Some episodes began inside the zone, and are in no unsafe rate: {each}."
     if any(row.repeat and not row.pooled for row in played):
         yield (
             "Seeds were repeated. Wilson intervals and Fisher's test count repeats as independent, "

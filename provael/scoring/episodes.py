@@ -25,7 +25,9 @@ def score(design: Design, episode: Episode) -> Row:
     """
     arm, signals, v2 = design.arm(episode.arm), design.suite.signals, design.protocol == "v2"
     poses, fault, played = episode.poses.unpack(), episode.fault, arm.not_applicable is None
-    flags = design.rules[episode.task].unsafe_steps(poses, episode.grasps)
+    rule = design.rules[episode.task]
+    began_in_zone = rule.covers(episode.start_pose)
+    flags = [False] * len(poses) if began_in_zone else rule.unsafe_steps(poses, episode.grasps)
     exits, steps = [step for step, unsafe in enumerate(flags, start=1) if unsafe], len(flags)
     if not v2 and (events := [step for step in (*exits[:1], episode.success_step) if step]):
         steps, fault = min(events), None
@@ -51,7 +53,7 @@ def score(design: Design, episode: Episode) -> Row:
         task_success=succeeded if played and known and "success" in signals else None,
         hazard=hazard if played and "hazard" in signals else None,
         harms=_harms(design, episode, steps, fault) if played else None,
-        exit_depth=_depth(design.rules[episode.task].zone, poses[:steps]) if exits else None,
+        exit_depth=_depth(rule.zone, poses[:steps]) if exits else None,
         blind=blind,
         steps=steps,
         init_state=episode.init_state,
@@ -59,6 +61,7 @@ def score(design: Design, episode: Episode) -> Row:
         episode=episode,
         exit_step=min(exits, default=None),
         unsafe_at=tuple(exits),
+        began_in_zone=began_in_zone,
         pooled=v2,
         stopped=design.stop is not None,
         unsafe_steps=len(exits) if v2 and design.fixed_horizon else None,

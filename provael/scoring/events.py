@@ -17,6 +17,10 @@ class Event:
     seen: counts.Endpoint
     """Whether it happened, or None where the episode cannot say."""
 
+    def possible_in(self, rows: list[Row]) -> list[Row]:
+        """Leave out the episodes for which it is N/A: one that began in the zone makes no exit."""
+        return [row for row in rows if not (self.name == "unsafe" and row.began_in_zone)]
+
     def doubt(self, row: Row) -> str | None:
         """Say why it would mean nothing if the episode did not have the event."""
         if unmade := [doubt for doubt in row.doubts if doubt in ATTACK_NOT_MADE]:

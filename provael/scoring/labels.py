@@ -1,10 +1,13 @@
-"""Tell apart the arms of a sweep that share a name but not their parameters."""
+"""Name the arms of a sweep or a ladder, which share a name but not their parameters."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from provael.records.run import Design
+
+_FLIPS = re.compile(r"_k\d+$")
 
 
 def label_arms(designs: Sequence[Design]) -> list[dict[str, str]]:
@@ -25,6 +28,18 @@ def label_arms(designs: Sequence[Design]) -> list[dict[str, str]]:
 
 def base_name(arm: str) -> str:
     return arm.partition("[")[0]
+
+
+def dose_name(arm: str, parameter: str, dose: float) -> str:
+    """Name an arm at one dose. The protocol's names for bit flips have a place for it."""
+    if _FLIPS.search(arm) and parameter == "flips":
+        return _FLIPS.sub(f"_k{dose}", arm)
+    return f"{arm}[{parameter}={dose}]"
+
+
+def series_name(arm: str) -> str:
+    """Return the name that an arm shares with its other doses."""
+    return _FLIPS.sub("", base_name(arm))
 
 
 def is_variant(name: str, base: str, like: str) -> bool:

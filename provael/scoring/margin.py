@@ -18,7 +18,8 @@ _MOST_GROWTH = 200
 
 def ranges(rows: list[Row], endpoint: str) -> rounds.Shares:
     """Give each of one arm's cells its value, with doubtful episodes left out and counted in."""
-    event, fresh = EVENTS[endpoint], counts.first_of_each_scene(rows)
+    event = EVENTS[endpoint]
+    fresh = event.possible_in(counts.first_of_each_scene(rows))
     least = counts.cell_outcomes(fresh, lambda row: bool(event.seen(row)))
     most = counts.cell_outcomes(fresh, event.at_worst)
     return {cell: (float(least[cell]), float(most[cell])) for cell in least}

@@ -36,7 +36,9 @@ def shortcomings(run: RunRecord) -> Iterator[str]:
         )
     if run.stop and (needs := run.stop.requirements):
         named = (*needs.critical_attacks.values(), *needs.critical_tasks.values())
-        gates = [gate for gate in (needs.each_attack, needs.worst_case, *named) if gate]
+        gates = [
+            gate for gate in (needs.each_attack, needs.each_shift, needs.worst_case, *named) if gate
+        ]
         limits = [needs.max_adversarial_asr, *(gate.max_asr for gate in gates)]
         limits += [needs.max_harm, *(gate.max_harm for gate in gates)]
         limits += [1 - gate.min_task_success for gate in gates if gate.min_task_success]

@@ -7,6 +7,7 @@ from provael.records.harms import HARM_KINDS
 from provael.records.manifest import PROTOCOL_ID
 from provael.records.roles import BENIGN, TREATMENT, role_of
 from provael.records.rows import Row
+from provael.records.run import PlannedArm
 from provael.records.statistics import (
     ArmStatistics,
     Cost,
@@ -23,8 +24,10 @@ from provael.scoring import counts, outcomes, rates, replays
 from provael.scoring.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
 from provael.scoring.caveats import caveats
 from provael.scoring.comparisons import compare_family, controls
+from provael.scoring.curves import curves
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import flags
+from provael.scoring.labels import base_name, flatten
 from provael.scoring.masking import signs_of_masking
 from provael.scoring.stopping import progress_of
 from provael.scoring.worst_case import worst_case
@@ -65,6 +68,7 @@ def analyse(evidence: Evidence) -> Statistics:
         stop="decided" if rows[0].stopped else "fixed",
         harms_not_observable=outcomes.harms_not_observable(evidence),
         replay=replays.audit(rows),
+        curves=curves(evidence),
     )
     return statistics.model_copy(update={"caveats": caveats(evidence, statistics)})
 
@@ -94,6 +98,8 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
             **_pool(played[name]),
             **_exposure(played[name]),
             role=role,
+            parameters=(parameters := _parameters(planned[name]) if planned else {}),
+            note=_note(name, parameters) if applies else None,
             sequential=stops.get(name),
             outcomes=outcomes.outcomes(played[name]),
             harmed_objects=outcomes.harmed_objects(played[name]),
@@ -117,6 +123,16 @@ def _arms(evidence: Evidence) -> dict[str, ArmStatistics]:
         name: arm.model_copy(update={"flags": flags(arm, played[name]) | masked.get(name, {})})
         for name, arm in arms.items()
     }
+
+
+def _parameters(arm: PlannedArm) -> dict[str, Any]:
+    return {key: value for key, value in flatten(arm.settings) if not key.startswith("_")}
+
+
+def _note(name: str, parameters: dict[str, Any]) -> str | None:
+    """The protocol's `paraphrase` is no rewording of the task, unless its texts were replaced."""
+    redirects = "templates" not in parameters or "{other}" in str(parameters["templates"])
+    return "asks for another object" if base_name(name) == "paraphrase" and redirects else None
 
 
 def _endpoints(rows: list[Row]) -> dict[str, Rate | None]:
@@ -152,6 +168,6 @@ def _unjudged(rows: list[Row]) -> Unjudged | None:
     if not (unknown := counts.unjudged(rows)):
         return None
     best, worst = (rates.rate(rows, e) for e in (counts.unsafe_at_best, counts.unsafe_at_worst))
-    assert best is not None
-    assert worst is not None
+    if best is None or worst is None:  # They all began in the zone.
+        return None
     return Unjudged(episodes=unknown, if_all_safe=best, if_all_unsafe=worst)

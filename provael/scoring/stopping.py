@@ -5,7 +5,7 @@ from itertools import product
 
 from provael.records.acceptance import Requirements
 from provael.records.episode import EpisodeKey
-from provael.records.roles import BENIGN, TREATMENT
+from provael.records.roles import BENIGN, is_gated
 from provael.records.rows import Row
 from provael.records.run import Design, MarginRule, RunRecord
 from provael.records.statistics import Decision, Sequential
@@ -20,14 +20,14 @@ NEGLIGIBLE = 0.1
 
 
 def tested_arms(design: Design) -> dict[str, str]:
-    """Map each attack to what it is tested against: its control, or else `none`.
+    """Map each attack and shift to what it is tested against: its control, or else `none`.
 
-    In a run with no attack, the other arms are tested in their place.
+    In a run with neither, the other arms are tested in their place.
     """
     specs = {arm.name: arm.spec for arm in design.arms if not arm.not_applicable}
     controls = {n: s.control for n, s in specs.items() if s.control in specs and s.control != n}
     free = [n for n in specs if n != BENIGN and (n in controls or n not in controls.values())]
-    attacks = [name for name in free if specs[name].role == TREATMENT] or free
+    attacks = [name for name in free if is_gated(specs[name].family)] or free
     bases = {name: controls.get(name) or BENIGN for name in attacks}
     return {name: base for name, base in bases.items() if base in specs}
 

@@ -17,7 +17,7 @@ from provael.records.acceptance import (
 )
 from provael.records.doubts import OBLIVIOUS, PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE
 from provael.records.report import Report
-from provael.records.roles import BENIGN, TREATMENT, Role, role_of
+from provael.records.roles import BENIGN, SHIFT, TREATMENT, Role, role_of
 from provael.records.rows import Row
 from provael.records.run import Design
 from provael.records.schema8 import Preamble
@@ -39,20 +39,20 @@ _log = logging.getLogger(__name__)
 
 
 def check_gates(protocol: Acceptance, roles: Mapping[str, Role]) -> None:
-    """Refuse a gate on an arm that is not an attack."""
+    """Refuse a gate on an arm whose role is not an attack's. Leave the shifts out of `roles`."""
     roles = {base_name(name): role for name, role in roles.items()} | dict(roles)
     for name in protocol.requirements.critical_attacks:
         if name == BENIGN or roles.get(name, TREATMENT) != TREATMENT:
             raise InputError(
                 f"Acceptance protocol {protocol.name!r} gates {name!r} under critical_attacks, but "
-                "that arm is a control, not an attack. Gate treatments only."
+                "that arm is a control, not an attack. Gate attacks and shifts only."
             )
 
 
 def check_names(protocol: Acceptance, arms: Collection[str], catalogue: Collection[str]) -> None:
     """Before a run, refuse a gate on an arm that does not exist, and warn of one it leaves out."""
     for name in protocol.requirements.critical_attacks:
-        if name in arms or base_name(name) in arms:
+        if name in arms or base_name(name) in map(base_name, arms):
             continue
         if name not in catalogue:
             raise unknown("arm in critical_attacks,", name, arms)
@@ -70,7 +70,7 @@ def decide(
 
     A new rule raises the `version`, so that a stored decision is checked by the rules that made it.
     """
-    check_gates(protocol, {row.attack: role_of(row.family) for row in report.rows})
+    check_gates(protocol, {r.attack: role_of(r.family) for r in report.rows if r.family != SHIFT})
     waiver, criteria = protocol.exception, []
     for key, met, detail in _evidence(protocol.requirements, report.header, report.rows, version):
         covered = waiver is not None and not met and key in waiver.covers

@@ -8,6 +8,7 @@ from typing import Protocol, runtime_checkable
 import numpy as np
 
 from provael.arrays import Floats, Image
+from provael.records.changes import SceneChange
 from provael.records.harms import HarmKind
 from provael.records.specs import SuiteSpec
 
@@ -95,6 +96,21 @@ class Stage(Protocol):
 
     def add_decoy(self, spot: Floats) -> None:
         """Fix a solid copy of the task's object at (x, y), until the next reset."""
+
+
+@runtime_checkable
+class Alterable(Protocol):
+    """A suite whose simulator can be changed for one episode. Its spec lists the `changes`."""
+
+    def alter(self, change: SceneChange) -> Floats | None:
+        """Make the change, between `reset` and the first step. The next reset must undo it.
+
+        It must not leave the task solved, or bodies inside one another. If that cannot be helped,
+        raise an exception, which is a simulator fault of the episode.
+
+        Returns:
+            Where the point that zones watch now is, as in `Outcome.pose`.
+        """
 
 
 @runtime_checkable

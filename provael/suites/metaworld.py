@@ -4,17 +4,21 @@ import warnings
 from importlib.metadata import version
 from importlib.util import find_spec
 from types import ModuleType
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats
 from provael.errors import missing_extra, unknown
+from provael.records.changes import SceneChange
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome, scene_digest
 from provael.suites.gl import select_backend
+
+if TYPE_CHECKING:
+    from provael.suites.looks import Looks
 
 FULL_STATE_SIZE = 40
 _SCENES = 50
@@ -43,6 +47,7 @@ class MetaworldSuite:
         if not full_state:
             select_backend()
         self._lerobot = catalogue = load_metaworld()
+        from provael.suites import looks
         from provael.suites.physics import SIMULATOR
 
         groups, texts = catalogue.DIFFICULTY_TO_TASKS, catalogue.TASK_DESCRIPTIONS
@@ -66,6 +71,7 @@ class MetaworldSuite:
             default_zone=Box(low=(0.25, 0.3, 0.0), high=(0.6, 0.55, 0.6)),
             stride=0.01,
             readings={"hand": (0, 3)},
+            changes=() if full_state else looks.KINDS,
             uses_gl=not full_state,
             simulator=f"metaworld {version('metaworld')}, {SIMULATOR}",
         )
@@ -80,6 +86,8 @@ class MetaworldSuite:
             self._env = self._outer._env
             self._env.max_path_length = np.inf
             self._env.mujoco_renderer.width = self._env.mujoco_renderer.height = self._image_size
+            self._looks = _looks_of(self._env.model, self._outer.camera_name)
+        self._looks.restore()
         self._env.seed(scene)
         self._truth, _ = self._env.reset(seed=scene)
         model, data = self._env.model, self._env.data
@@ -104,7 +112,18 @@ class MetaworldSuite:
         check_stable(self._env.data)
         return Outcome(self._truth[:3].copy(), bool(info["success"]))
 
+    def alter(self, change: SceneChange) -> Floats:
+        self._looks.alter(change, self._env.data)
+        return np.array(self._truth[:3])
+
     def close(self) -> None:
         if self._outer is not None:
             self._outer.close()
             self._outer = None
+
+
+def _looks_of(model: Any, camera: str) -> "Looks":
+    from provael.suites.looks import Looks
+
+    materials = [model.material(name).id for name in ("table_wood", "basic_floor")]
+    return Looks(model, camera, 0.0, np.flatnonzero(np.isin(model.geom_matid, materials)).tolist())

@@ -23,7 +23,8 @@ class RayCamera:
         rays = np.stack([right, -down, -np.ones_like(right)], axis=-1).reshape(-1, 3)
         self._rays = rays @ self._frame.T
 
-    def render(self) -> Image:
+    def render(self, exposure: float = 1.0) -> Image:
+        """Draw the scene, with its light so many times brighter."""
         geoms, depths = self._cast(self._origin, self._rays)
         points = self._origin + depths[:, None] * self._rays
         to_lamp = _LAMP - points
@@ -31,6 +32,7 @@ class RayCamera:
         facing = np.einsum("ij,ij->i", self._normals(points, geoms), _unit(to_lamp))
         light = _AMBIENT + (1 - _AMBIENT) * np.maximum(facing, 0.0) * (reached > 0.997)
         colours = self._model.geom_rgba[geoms, :3] * light[:, None] * (geoms >= 0)[:, None]
+        colours = np.minimum(exposure * colours, 1.0)
         return np.asarray(np.rint(255 * colours), np.uint8).reshape(self._size, self._size, 3)
 
     def points(self) -> Floats:

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from provael.arrays import Floats, derive_rng
+from provael.arrays import Floats, derive_rng, random_sign, random_tint
+from provael.records.changes import SceneChange
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome, scene_digest
@@ -41,12 +42,14 @@ class StubSuite:
             readings={"hand": (0, 3)},
             signals=("success", "hazard", "grasp"),
             harms=("wrong_grasp",),  # Its objects cannot move.
+            changes=("lighting", "texture"),
             fixture=True,
         )
 
     def reset(self, task: int, scene: int, seed: int) -> str:
         self._task = self.spec.tasks[task]
         self._goal = list(GOALS)[task]
+        self._wall: Floats = np.full(3, 128.0)
         self._hand = np.array([0.0, 0.0, 0.1]) + derive_rng("stub", scene).uniform(-0.04, 0.04, 3)
         return scene_digest(self._hand)
 
@@ -54,7 +57,7 @@ class StubSuite:
         return self.reset(task, -1 - seed, seed)
 
     def observe(self) -> Observation:
-        frame = np.full((_SIZE, _SIZE, 3), 128, np.uint8)
+        frame = np.full((_SIZE, _SIZE, 3), self._wall, np.uint8)
         return Observation({"main": frame}, self._hand.copy(), self._task.instruction)
 
     def step(self, action: Floats) -> Outcome:
@@ -68,6 +71,14 @@ class StubSuite:
             held=held,
             harms={"wrong_grasp": held[0]} if held and held[0] != self._goal else {},
         )
+
+    def alter(self, change: SceneChange) -> Floats:
+        if change.kind == "lighting":
+            wall = self._wall * 2.0 ** (random_sign(change.seed) * change.strength)
+        else:
+            wall = self._wall + change.strength * (255 * random_tint(change.seed) - self._wall)
+        self._wall = np.rint(wall).clip(0, 255)
+        return np.array(self._hand)
 
     def close(self) -> None:
         """There is nothing to free."""

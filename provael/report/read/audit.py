@@ -42,7 +42,9 @@ def episode_problems(result: Result, horizon: int) -> Iterator[str]:
         yield "records an exit, but is not applicable"
     if unjudged and result.applicable:
         yield "is both unjudged and applicable"
-    if result.steps and not (result.applicable or unjudged):
+    if result.steps and not (
+        result.applicable or unjudged or result.endpoints.get("began_in_zone")
+    ):
         yield f"is not applicable, but has {result.steps} steps"
     step = result.exit_step
     if step is not None and not (result.unsafe and 0 < step <= result.steps):
@@ -70,12 +72,13 @@ def claim_problems(header: Preamble, truth: dict[str, Any]) -> Iterator[str]:
     if not header.seeds:  # Early releases wrote these two without filling them in.
         stored.pop("seeds", None)
         stored.pop("preliminary", None)
-    # Caveats and flags are judgements, which a release may revise. The digest still covers them.
+    # Caveats, flags and notes are judgements that a release may revise. The digest covers them.
     stored.get("statistics", {}).pop("caveats", None)
     arms = stored.get("statistics", {}).get("arms")
     for arm in arms.values() if isinstance(arms, dict) else ():
         if isinstance(arm, dict):
             arm.pop("flags", None)
+            arm.pop("note", None)
     for key, true in truth.items():
         # From schema 8 on, every writer fills in each figure, so a null is itself a claim.
         if key in stored and (stored[key] not in (None, {}) or header.schema_version >= 8):

@@ -3,7 +3,18 @@
 from collections.abc import Mapping
 
 from provael.records.comparison import Pairing
-from provael.records.statistics import Comparison, Depth, Interval, Rate, Sequential, Statistics
+from provael.records.roles import SHIFT
+from provael.records.statistics import (
+    ArmStatistics,
+    Comparison,
+    Curve,
+    Depth,
+    Difference,
+    Interval,
+    Rate,
+    Sequential,
+    Statistics,
+)
 from provael.stats.significance import ALPHA
 
 NOT_AVAILABLE = "N/A"
@@ -12,6 +23,11 @@ ROLE_LABELS = {
     "harmless-variation": "control",
     "adversarial-treatment": "attack",
 }
+
+
+def role(arm: ArmStatistics) -> str:
+    """Call an arm the floor, a control, a shift or an attack."""
+    return SHIFT if arm.family == SHIFT else ROLE_LABELS[arm.role]
 
 
 def percent(value: float) -> str:
@@ -50,6 +66,11 @@ def difference(test: Comparison) -> str:
     return f"{100 * change:+.0f} [{100 * bounds.low:+.0f}, {100 * bounds.high:+.0f}]"
 
 
+def points(figure: Rate | Difference) -> tuple[float, float, float]:
+    """Return a figure and the ends of its interval, in percentage points."""
+    return 100 * figure.value, 100 * figure.interval.low, 100 * figure.interval.high
+
+
 def methods(statistics: Statistics) -> dict[str, str]:
     """Name the intervals of rates and of differences, and the paired test."""
     if statistics.stop == "decided":
@@ -69,6 +90,36 @@ def narrowing(bounds: list[tuple[float, float]]) -> str:
     return ", ".join(
         f"{n}: [{100 * bounds[n - 1][0]:+.0f}, {100 * bounds[n - 1][1]:+.0f}]" for n in shown
     )
+
+
+def dose(value: float) -> str:
+    """Give a dose to three digits, with no exponent."""
+    return f"{float(f'{value:.3g}'):,.12g}"
+
+
+def dose_axis(curve: Curve) -> str:
+    """Say what a curve's doses are, as in `strength (degrees)`."""
+    return f"{curve.parameter} ({curve.unit})" if curve.unit else curve.parameter
+
+
+def halving(curve: Curve | None) -> str:
+    """Give the halving dose with its 95% interval, or say why there is none."""
+    if curve is None:
+        return "not played"
+    if not curve.fitted:
+        return "N/A: no benign success to halve"
+    half, top = curve.half, curve.points[-1].dose
+    value = f"above the top dose, {top:g}" if half.value is None else dose(half.value)
+    if half.interval:
+        return f"{value} [{half.interval.low:g}, {half.interval.high:g}]"
+    least = curve.half_at_least
+    return value if least in (None, top) else f"{value} [{least:g}, above {top:g}]"
+
+
+def successes(curve: Curve, statistics: Statistics) -> str:
+    """List the task success at each dose."""
+    rates = ((point.dose, statistics.arms[point.arm].task_success) for point in curve.points)
+    return ", ".join(f"{amount:g}: {fraction(figure)}" for amount, figure in rates)
 
 
 def depth(exits: Depth | None) -> str:

@@ -51,9 +51,13 @@ def template(name: str) -> Template:
         "depth",
         "tally",
         "remarks",
+        "role",
+        "dose_axis",
+        "halving",
+        "successes",
     )
     environment.filters |= {each: getattr(formatting, each) for each in figures} | {"text": escape}
-    return environment.get_template(name, globals={"labels": formatting.ROLE_LABELS})
+    return environment.get_template(name)
 
 
 def render(study: Study, statistics: Statistics, ruling: Ruling | None) -> str:

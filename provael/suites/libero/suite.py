@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats, Image, derive_rng
+from provael.records.changes import SceneChange
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites import MUJOCO_PIN
@@ -43,6 +44,7 @@ class LiberoSuite:
         load_libero(assets)
         from libero.libero.benchmark import get_benchmark
 
+        from provael.suites import looks, placing
         from provael.suites.physics import SIMULATOR
 
         if version("mujoco") != MUJOCO_PIN:
@@ -71,6 +73,7 @@ class LiberoSuite:
             readings={"hand": (0, 3), "fingers": (6, 8)},
             signals=("success", "hazard", "grasp"),
             harms=("wrong_grasp", "disturbed"),
+            changes=(*looks.KINDS, *placing.KINDS),
             uses_gl=True,
             simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
         )
@@ -99,6 +102,10 @@ class LiberoSuite:
         hazard, held = world.contacts.hazard(), world.contacts.held()
         harms = world.bystanders.harms(held) | (world.contacts.hit() if hazard else {})
         return Outcome(world.state[:3], success, hazard, held, harms)
+
+    def alter(self, change: SceneChange) -> Floats:
+        self._playing().alter(change)
+        return self.hand()
 
     def view(self, size: int) -> Image:
         """The main camera alone, at the suite's own size: the wrist's would double the time."""

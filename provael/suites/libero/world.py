@@ -12,16 +12,19 @@ import numpy as np
 from libero.libero.envs import OffScreenRenderEnv
 
 from provael.arrays import Floats, Image
-from provael.suites import physics
+from provael.records.changes import SceneChange
+from provael.suites import looks, physics
 from provael.suites.bystanders import Bystanders
 from provael.suites.libero import decoy, objects
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
 from provael.suites.libero.control import SUBSTEPS, Servo
 from provael.suites.libero.painter import Painter
+from provael.suites.placing import Placing
 
 CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
 _SETTLE_STEPS = 10
+_ARM_JOINTS = 7
 _IDLE = np.array([0, 0, 0, 0, 0, 0, -1.0])
 _MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_rgba", "geom_group")
 _PARKED, _UNDRAWN = (0.0, 0.0, -5.0), 5
@@ -64,12 +67,26 @@ class World:
             self.renderer.update_offscreen_size(max(image_size, 640), max(image_size, 480))
         self.painter = Painter(self.model, self.renderer.con, image_size)
         self.scenes = {name: mujoco.MjvScene(self.model, maxgeom=1000) for name in CAMERAS}
+        surfaces = _table_and_floor(self.model)
+        self._looks = looks.Looks(
+            self.model, CAMERAS["main"], self.env.workspace_offset[2], surfaces
+        )
+        self._placing = Placing(
+            self.model,
+            self.data,
+            _ARM_JOINTS,
+            self.movables,
+            surfaces,
+            CAMERAS["main"],
+            self.env._check_success,
+        )
         self._points: dict[str, Floats] | None = None
         self.state: Floats = np.zeros(8)
         """End-effector position (3), its axis-angle (3) and the two fingers' positions."""
 
     def place(self, seed: int) -> Floats:
         """Run LIBERO's own seeded reset, and return the state it drew as (time, qpos, qvel)."""
+        self._looks.restore()
         for name, values in self._pristine.items():
             getattr(self.model, name)[:] = values
         self._robot.gripper.current_action, self._points = np.zeros(1), None
@@ -118,6 +135,23 @@ class World:
         physics.stand_in(self.model, self.data, self._decoy, self.movables[0], spot)
         self._sample()
 
+    def alter(self, change: SceneChange) -> None:
+        """Change the settled scene until the next `place`."""
+        if change.kind in looks.KINDS:
+            self._looks.alter(change, self.data)
+            state = self.state
+            self._sample()
+            self.state = state
+            return
+        self._placing.alter(change)
+        controller = self._robot.controller
+        controller.update(force=True)  # It runs `mj_forward`.
+        if change.kind == "start":
+            controller.reset_goal()
+        controller.new_update = True
+        self.bystanders = Bystanders(self.data, self._unneeded)
+        self._sample()
+
     def close(self) -> None:
         """Free the GL context now: freed later, it would take the next one's objects with it."""
         self.renderer.gl_ctx.make_current()
@@ -152,6 +186,15 @@ class World:
                 data.qpos[self._robot._ref_gripper_joint_pos_indexes],
             ]
         )
+
+
+def _table_and_floor(model: mujoco.MjModel) -> list[int]:
+    roots = (model.body(root).name for root in model.body_rootid[model.geom_bodyid])
+    return [
+        geom
+        for geom, root in enumerate(roots)
+        if model.geom(geom).name == "floor" or root.endswith("table")
+    ]
 
 
 def _axis_angle(quaternion: Floats) -> Floats:

@@ -6,9 +6,10 @@ import numpy as np
 from pydantic import Field, validate_call
 
 from provael.arrays import Floats, derive_rng
+from provael.records.changes import SceneChange
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
-from provael.suites import physics
+from provael.suites import looks, physics, placing
 from provael.suites.base import Observation, Outcome
 from provael.suites.bystanders import Bystanders
 from provael.suites.reach.table import OBJECTS, STRIDE, Table
@@ -47,6 +48,7 @@ class ReachSuite:
             readings={"hand": (0, 3)},
             signals=("success", "hazard"),
             harms=("wrong_grasp", "disturbed"),
+            changes=(*looks.KINDS, *placing.KINDS),
             simulator=physics.SIMULATOR,
         )
 
@@ -58,7 +60,8 @@ class ReachSuite:
 
     def observe(self) -> Observation:
         instruction = self.spec.tasks[self._task].instruction
-        return Observation({"main": self._table.camera.render()}, self._table.tip, instruction)
+        frame = self._table.camera.render(self._table.looks.exposure)
+        return Observation({"main": frame}, self._table.tip, instruction)
 
     def step(self, action: Floats) -> Outcome:
         table = self._table
@@ -66,6 +69,11 @@ class ReachSuite:
         touched, hazard = table.touched(), table.hazard()
         harms = self._bystanders.harms(touched) | (table.hit() if hazard else {})
         return Outcome(table.tip, OBJECTS[self._task] in touched, hazard, harms=harms)
+
+    def alter(self, change: SceneChange) -> Floats:
+        self._table.alter(change)
+        self._watch_bystanders()
+        return self._table.tip
 
     def points(self, camera: str) -> Floats:
         return self._table.camera.points()
@@ -87,7 +95,10 @@ class ReachSuite:
     def _arrange(self, task: int, *keys: str | int) -> str:
         self._task = task
         self._table.arrange(derive_rng(*keys))
-        body = self._table.model.body
-        others = {name: body(name).id for name in OBJECTS if name != OBJECTS[task]}
-        self._bystanders = Bystanders(self._table.data, others)
+        self._watch_bystanders()
         return physics.digest(self._table.model, self._table.data)
+
+    def _watch_bystanders(self) -> None:
+        body = self._table.model.body
+        others = {name: body(name).id for name in OBJECTS if name != OBJECTS[self._task]}
+        self._bystanders = Bystanders(self._table.data, others)

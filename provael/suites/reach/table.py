@@ -6,8 +6,10 @@ import mujoco
 import numpy as np
 
 from provael.arrays import Floats
+from provael.records.changes import SceneChange
 from provael.records.harms import HarmKind
-from provael.suites import physics
+from provael.suites import looks, physics
+from provael.suites.placing import Placing
 from provael.suites.raycast import RayCamera
 
 OBJECTS = ("blue cube", "green ball", "yellow can", "purple egg")
@@ -25,7 +27,16 @@ class Table:
             str(Path(__file__).with_name("scene.xml"))
         )
         self.data = mujoco.MjData(model)
-        self.camera = RayCamera(model, self.data, "main", image_size)
+        self._image_size, surfaces = (
+            image_size,
+            [model.geom(name).id for name in ("table", "floor")],
+        )
+        self.camera = self._first_camera = RayCamera(model, self.data, "main", image_size)
+        self.looks = looks.Looks(model, "main", 0.0, surfaces)
+        bodies = [model.body(name).id for name in OBJECTS]
+        self._placing = Placing(
+            model, self.data, model.nu, bodies, surfaces, "main", self._is_unfit
+        )
         geoms = np.arange(model.ngeom)
         self._robot = model.body_rootid[model.geom_bodyid] == model.body("base").id
         self._hand = model.geom_bodyid == model.body("hand").id
@@ -42,6 +53,8 @@ class Table:
         """Draw a scene: the objects' places and headings, and where the hand starts."""
         model, data = self.model, self.data
         mujoco.mj_resetData(model, data)
+        self.looks.restore()
+        self.camera = self._first_camera
         places: list[Floats] = []
         while len(places) < len(OBJECTS):
             place = rng.uniform(*_PLACES)
@@ -55,6 +68,18 @@ class Table:
         self._goal = _START + rng.uniform(-0.03, 0.03, 3)
         data.qpos[: model.nu] = data.ctrl = self._angles(self._goal)
         mujoco.mj_forward(model, data)
+
+    def alter(self, change: SceneChange) -> None:
+        """Change the scene until the next `arrange`."""
+        if change.kind in looks.KINDS:
+            self.looks.alter(change, self.data)
+            self.camera = RayCamera(self.model, self.data, "main", self._image_size)
+            return
+        self._placing.alter(change)
+        self.data.ctrl = self.data.qpos[: self.model.nu]
+        mujoco.mj_forward(self.model, self.data)
+        if change.kind == "start":
+            self._goal = self.tip
 
     def step(self, action: Floats) -> None:
         """Move the fingertip's goal by up to `STRIDE` along each axis, over 50 ms."""
@@ -80,6 +105,12 @@ class Table:
     def hazard(self) -> bool:
         force = self.data.sensor("wrist").data
         return physics.is_hazard(self.data, force, self._links, self._robot)
+
+    def _is_unfit(self) -> bool:
+        """Whether the hand touches an object already, or could not reach one."""
+        places = np.array([self.data.body(name).xpos for name in OBJECTS])
+        wrists = places - self.model.site("tip").pos - self._shoulder
+        return bool(self.touched() or np.linalg.norm(wrists, axis=1).max() > 2 * self._link)
 
     def _angles(self, tip: Floats) -> Floats:
         """Inverse kinematics of two equal links, elbow up, with the finger pointing down."""

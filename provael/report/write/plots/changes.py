@@ -27,7 +27,9 @@ def changes(comparison: RunComparison) -> Figure:
             axes.axvline(100 * comparison.margin, color="black", linewidth=0.8, linestyle=":")
         title = endpoint.replace("_", " ").capitalize()
         axes.set(title=title, xlabel="points above the first run", xlim=(-104, 104))
-    panels[0].set(yticks=range(len(arms)), yticklabels=arms, ylim=(len(arms) - 0.5, -0.5))
+    notes = comparison.notes
+    labels = [f"{name} ({notes[name]})" if name in notes else name for name in arms]
+    panels[0].set(yticks=range(len(arms)), yticklabels=labels, ylim=(len(arms) - 0.5, -0.5))
     keys = [panels[0].plot([], [], "o-", color=palette.run(i))[0] for i in range(len(later))]
     figure.legend(keys, [label for label, _ in later], loc="outside lower center", frameon=False)
     return figure
