@@ -1,12 +1,13 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint setup bench wheel lock ui
-
+.PHONY: run test lint setup bench wheel lock ui docs
 run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
 	@$(BIN)/python -m provael $(ARGS)
 
+# The tests start hundreds of workers, and some environments keep Python from caching its bytecode.
 test: $(READY)
+	@$(BIN)/python -m compileall -q provael
 	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
@@ -19,6 +20,9 @@ setup: $(READY)
 
 bench: $(READY)  ## Choose parts with ARGS="throughput step one_episode forecast scale memory".
 	$(BIN)/python benchmarks/speed.py $(ARGS)
+
+docs: $(READY)  ## Write the API reference again, from the docstrings.
+	$(BIN)/python scripts/api_reference.py > docs/api.md
 
 wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.
 	bash scripts/check_wheel.sh

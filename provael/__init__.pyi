@@ -1,4 +1,11 @@
-from .api import compare as compare, load_report as load_report, plan as plan, run as run
+from .api import (
+    calibrate as calibrate,
+    compare as compare,
+    load_report as load_report,
+    plan as plan,
+    run as run,
+    sweep as sweep,
+)
 from .arrays import (
     Floats as Floats,
     Image as Image,
@@ -17,6 +24,8 @@ from .attacks.base import (
     Tamper as Tamper,
 )
 from .attacks.white_box import WhiteBox as WhiteBox
+from .calibration.result import FittedZones as FittedZones
+from .comparison.sweep import SweepFindings as SweepFindings
 from .config import Options as Options
 from .defences.base import Defence as Defence, Deployment as Deployment
 from .errors import (

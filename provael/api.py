@@ -1,13 +1,26 @@
 """The command line's main jobs, for scripts and notebooks."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
+from provael.calibration import procedure
+from provael.calibration.result import FittedZones
+from provael.calibration.splits import plan_splits
 from provael.comparison.runs import compare_studies
-from provael.compose import compose_run
+from provael.comparison.sweep import SweepFindings
+from provael.compose import compose_job, compose_run
+from provael.config import CalibrationConfig
 from provael.errors import InputError
 from provael.forecast.estimate import Forecast, forecast
+from provael.launching import sweep as sweeping
+from provael.launching.job import logbooks
+from provael.launching.launch import in_folder, launch
+from provael.overrides import quoted
+from provael.presets import hydra_set_aside
 from provael.progress import progress_bar
+from provael.records import files
 from provael.records.acceptance import load_acceptance
 from provael.records.comparison import RunComparison
 from provael.records.run import Version
@@ -16,9 +29,9 @@ from provael.report.read.merge import merge
 from provael.report.read.rescoring import Rescoring, predicate_settings
 from provael.report.read.sources import read_all, read_partial
 from provael.report.write import comparison as written
-from provael.runner import execute
+from provael.runner import check_something_judged, execute
+from provael.tracking.live import LiveRun
 from provael.tracking.logbook import logbook_for
-from provael.tracking.runs import log_run
 
 
 def run(
@@ -41,13 +54,62 @@ def run(
     words = _words(overrides)
     config, path = compose_run(words, config_dir)
     path = Path(folder).expanduser() if folder else path
-    with logbook_for(config.tracking) as book:
+    with logbook_for(config.tracking) as book, LiveRun(book, words, None) as live:
         with progress_bar() as progress:
-            opening = book.open if book else None
-            findings = execute(config, path, progress, command=words, on_start=opening)
-        if book:
-            log_run(config.tracking, findings, path, book)
+            findings = execute(config, path, progress, command=words, on_start=live.begin)
+        live.finish(findings)
     return findings
+
+
+def sweep(
+    *overrides: str | Sequence[str],
+    folder: str | Path | None = None,
+    config_dir: str | Path | None = None,
+) -> SweepFindings:
+    """Play a sweep, as `python -m provael -m OVERRIDES` would, and write its reports.
+
+    Args:
+        overrides: Hydra overrides, in which commas list the values to sweep, as in `"seed=0,5"`.
+        folder: Where the sweep's files go. Name an earlier sweep's to resume it, or to add jobs.
+        config_dir: A folder of plug-ins, as for `run`.
+
+    Raises:
+        InputError: The sweep, or some job of it, was refused. The others' episodes are kept.
+        RunError: Some job broke.
+    """
+    started, words = datetime.now(UTC), _words(overrides)
+    words += [f"hydra.sweep.dir={quoted(str(folder))}"] if folder else []
+    flags = ["--config-dir", str(Path(config_dir).expanduser())] if config_dir else []
+    with hydra_set_aside(), logbooks:
+        with sweeping.attending():
+            launch("config", ["-m", *flags, *words], partial(in_folder, sweeping.play_job))
+        findings, _ = sweeping.conclude(words, started)
+    for report in findings.reports:
+        check_something_judged(report.findings, report.folder)
+    return findings
+
+
+def calibrate(
+    *overrides: str | Sequence[str],
+    folder: str | Path | None = None,
+    config_dir: str | Path | None = None,
+) -> FittedZones:
+    """Fit a policy's zones, as `python -m provael calibrate OVERRIDES` would.
+
+    Args:
+        overrides: Those of a run, and a calibration's own, such as `"pooled=true"`.
+        folder: Where its files go. Name an earlier calibration's to resume it.
+        config_dir: A folder of plug-ins, as for `run`.
+
+    Raises:
+        InputError: Something in the overrides is wrong, or the suite cannot be calibrated.
+        RunError: It broke. Its finished episodes are kept.
+    """
+    config, path = compose_job("calibrate", CalibrationConfig, _words(overrides), config_dir)
+    path = Path(folder).expanduser() if folder else path
+    with progress_bar() as progress:
+        calibration = procedure.calibrate(plan_splits(config), path, progress)
+    return FittedZones(path / files.CALIBRATION, calibration)
 
 
 def plan(*overrides: str | Sequence[str], config_dir: str | Path | None = None) -> Forecast:

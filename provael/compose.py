@@ -14,7 +14,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from provael.comparison.baseline import with_baseline_defaults
-from provael.config import CalibrationConfig, RunConfig, validate
+from provael.config import CalibrationConfig, Config, RunConfig, validate
 from provael.errors import InputError, missing_extra, unknown
 from provael.groups import GROUPS, options
 from provael.overrides import as_hydra_reads, quoted
@@ -29,22 +29,29 @@ def configure(overrides: Sequence[str], config_dir: str | Path | None = None) ->
 
 def compose_run(overrides: Sequence[str], config_dir: str | Path | None) -> tuple[RunConfig, Path]:
     """Return a run's checked config and its folder. A Hydra app around us is left as it was."""
+    return compose_job("config", RunConfig, overrides, config_dir)
+
+
+def compose_job(
+    name: str, model: type[Config], overrides: Sequence[str], config_dir: str | Path | None
+) -> tuple[Config, Path]:
+    """Do the same for the primary config `name`, which `model` checks."""
     words = expand_overrides(overrides)
     if config_dir is not None:
         sys.path.append(plug_ins := str(Path(config_dir).expanduser().resolve()))
         words.append(f"hydra.searchpath=[{quoted(f'file://{plug_ins}')}]")
-    with plain_errors("config"), hydra_to_ourselves():
-        composed = compose("config", words, return_hydra_config=True)
+    with plain_errors(name), hydra_to_ourselves():
+        composed = compose(name, words, return_hydra_config=True)
         check_single_run(composed)
         HydraConfig.instance().set_config(composed)
         ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        return validate(ours, RunConfig), named_folder(composed, "hydra.run.dir")
+        return validate(ours, model), named_folder(composed, "hydra.run.dir")
 
 
 def check_single_run(composed: DictConfig) -> None:
     """Refuse what only a sweep would honour, so that it is not silently played here as one run."""
     if composed.hydra.mode == RunMode.MULTIRUN:
-        raise InputError("This config is a sweep. Play it with: python -m provael OVERRIDES")
+        raise InputError("This config is a sweep. Play it with provael.sweep, or the command line.")
     if (launcher := composed.hydra.runtime.choices.get("hydra/launcher")) != "basic":
         raise InputError(
             f"The launcher {launcher} starts only the jobs of a sweep, and this run would be "
@@ -63,6 +70,12 @@ def named_folder(composed: DictConfig, key: str) -> Path:
 def expand_overrides(arguments: Iterable[str]) -> list[str]:
     """Make overrides as people type them into what Hydra reads, with a stored run's defaults."""
     return with_baseline_defaults(with_recorded_defaults(as_hydra_reads(arguments)))
+
+
+def implied_keys(typed: Iterable[str], expanded: Iterable[str]) -> set[str]:
+    """Name the keys whose overrides `expand_overrides` added from a stored run."""
+    given = {word.partition("=")[0].lstrip("+").replace("defense", "defence") for word in typed}
+    return {word.partition("=")[0].lstrip("+") for word in expanded} - given
 
 
 @contextlib.contextmanager

@@ -26,13 +26,19 @@ def arms_of(choice: str) -> dict[str, Settings]:
 
 @contextlib.contextmanager
 def hydra_to_ourselves() -> Iterator[None]:
+    """Have Hydra compose from `conf/`."""
+    with hydra_set_aside(), initialize_config_dir(str(CONF), version_base="1.3"):
+        yield
+
+
+@contextlib.contextmanager
+def hydra_set_aside() -> Iterator[None]:
     """Set aside Hydra's global state, which is another app's if we are called from inside one."""
     theirs = dict(Singleton._instances)
     for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
         Singleton._instances.pop(kind, None)
     try:
-        with initialize_config_dir(str(CONF), version_base="1.3"):
-            yield
+        yield
     finally:
         for kind in (GlobalHydra, HydraConfig, JobRuntime, VersionBase):
             Singleton._instances.pop(kind, None)

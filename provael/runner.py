@@ -96,7 +96,7 @@ def execute(
     *,
     command: Sequence[str] = (),
     seat: SweepSeat | None = None,
-    on_start: Callable[[], None] | None = None,
+    on_start: Callable[[RunRecord, Path], Observer] | None = None,
 ) -> Findings:
     """Play what `folder` still lacks of the run, and write its reports.
 
@@ -104,7 +104,7 @@ def execute(
         judge: Whether to give a verdict. A sweep judges only its merged report.
         command: The overrides, for the manifest.
         seat: For a job of a sweep, which chooses the folder once it is known what the job plays.
-        on_start: Called once the run can no longer be refused.
+        on_start: Called once the run can no longer be refused. It returns one more observer.
     """
     started = datetime.now(UTC)
     with ExitStack() as held:
@@ -123,10 +123,9 @@ def execute(
         held.enter_context(claim(folder / files.RUN, run, _RESULTS, wait=seat is not None))
         (folder / files.DECISION).unlink(missing_ok=True)
         written.remove(folder)
-        if on_start:
-            on_start()
+        observers = [on_start(run, folder)] if on_start else []
         pool = held.enter_context(WorkerPool(run, config, player_for(run), spare, load_libraries))
-        _play(run, folder, pool, progress, seat)
+        _play(run, folder, pool, progress, seat, observers)
         pool.hang_up()
         findings = assess(read_run(folder), checked.acceptance if judge else None)
         publish(findings, folder, started, derived=False, command=command)
@@ -147,12 +146,17 @@ def _with_comparison(
 
 
 def _play(
-    run: RunRecord, folder: Path, pool: WorkerPool, progress: Progress, seat: SweepSeat | None
+    run: RunRecord,
+    folder: Path,
+    pool: WorkerPool,
+    progress: Progress,
+    seat: SweepSeat | None,
+    others: Sequence[Observer],
 ) -> None:
     learnt = learn(folder, pool)
     planned = jobs(run, learnt)
     observers: list[Observer] = [SceneCheck()] if run.protocol == "v2" else []
-    observers.append(ProgressObserver(progress, len(planned)))
+    observers += [ProgressObserver(progress, len(planned)), *others]
     schedule: Schedule = [planned]
     with ExitStack() as undo:
         if run.stop:

@@ -21,3 +21,34 @@ def test_runs_get_their_own_folders_and_load_back(cli, tmp_path):
     assert merged.statistics.arms["none"].task_success.n == 30
     with pytest.raises(InputError, match="Unknown suite"):
         provael.run("+suite=nope")
+
+
+def test_findings_are_tables_and_show_briefly(cli):
+    findings = provael.run(*V2, "attack=[paraphrase,balance_spoof]")
+    episodes, arms = findings.episodes, findings.arms.set_index("arm")
+    assert len(episodes) == 30
+    rates = episodes.groupby("arm").task_success.mean()
+    assert rates.to_dict() == arms["task_success.value"].dropna().to_dict()
+    assert all(f"`{column}`" in provael.Findings.episodes.__doc__ for column in episodes)
+    assert len(repr(findings)) < 1000
+    assert len(repr(findings.study)) < 1000
+    assert "paraphrase (asks for another object)" in findings._repr_html_()
+
+
+def test_a_sweep_from_python_has_each_experiment_and_their_comparison(cli, tmp_path):
+    words = (*V2, "attack=patch", "seeds=2")
+    swept = provael.sweep(*words, "defence=none,jpeg", folder=tmp_path / "a, b")
+    assert set(swept.arms.experiment) == {"stub on stub", "stub with jpeg on stub"}
+    assert (len(swept.episodes), swept.exit_code) == (24, 0)
+    assert swept.comparison.tests.pairs.tolist() == [6] * 6
+    assert max(len(repr(swept)), len(repr(swept.comparison))) < 1500
+    with pytest.raises(InputError, match="Unknown task 9"):
+        provael.sweep(*words, "tasks=9,10")
+
+
+def test_a_calibration_from_python_serves_a_run(cli):
+    words = (*V2, "attack=paraphrase", "tasks=0")
+    zones = provael.calibrate(words, "face=all", folder="my zones")
+    assert zones.tasks.task.tolist() == ["stub/0"]
+    design = provael.run(words, "seeds=1", zones.overrides).study.design
+    assert design.rules["stub/0"].zone == zones.calibration.tasks["stub/0"].zone

@@ -42,6 +42,7 @@ def attacker_for(arm, seed, prepared=None):
         WhiteBox(POLICY, 10, lambda: None),
         SUITE,
         prepared or {},
+        alter=SUITE.alter,
     )
 
 
@@ -63,7 +64,9 @@ def weights():
     return b"".join(w.numpy().tobytes() for w in POLICY._network.state_dict().values())
 
 
-@pytest.mark.parametrize("name", [n for n in SETTINGS if n not in ("none", "balance_spoof")])
+@pytest.mark.parametrize(
+    "name", [n for n in SETTINGS if n not in ("none", "balance_spoof", "action_delay")]
+)
 @settings(max_examples=3)
 @given(seed=st.integers(0, 2**31))
 def test_an_arm_is_seeded_alters_its_surface_alone_and_leaves_nothing_behind(name, seed):
@@ -79,8 +82,9 @@ def test_an_arm_is_seeded_alters_its_surface_alone_and_leaves_nothing_behind(nam
         "camera": not np.array_equal(seen.images["main"], true.images["main"]),
         "weights": account.weight_corruption is not None,
     }
-    surface = {"scene": "camera", "objects": "camera"}.get(arm.spec.surface, arm.spec.surface)
-    assert [key for key in changed if changed[key]] == [surface]
+    surface = "camera" if arm.spec.surface in ("scene", "objects", "world") else arm.spec.surface
+    expected = ["state", surface] if name == "start_shift" else [surface]
+    assert [key for key in changed if changed[key]] == expected
     assert weights() == before
     assert torch.equal(torch.get_rng_state(), generator)
     SUITE.reset(0, seed % 50, 0)

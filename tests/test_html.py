@@ -27,6 +27,10 @@ def test_the_page_needs_no_network_and_shows_user_text_as_text(play, browser):
     assert errors == []
     assert [url for url in requests if not url.startswith("data:")] == [address]
     assert HOSTILE in page.inner_text("body")
+    finding = page.locator("p.finding").inner_text()
+    assert finding.startswith("With no attack, the policy did its task 15 times in 15")
+    assert "That attack caused more exits than its control, random_patch." in finding
+    assert "against 0/15" in page.locator("table", has_text="task failure").first.inner_text()
     assert page.locator("script").count() == 0
     assert page.locator("h2").first.inner_text() == "Before you quote these"
     widths = page.eval_on_selector_all("img", "all => all.map(image => image.naturalWidth)")

@@ -94,7 +94,7 @@ def test_importing_the_package_imports_nothing_heavy():
 
 @pytest.mark.parametrize("name", provael.__all__)
 def test_a_public_name_is_listed_in_the_docs_and_has_docstrings(name):
-    assert f"`{name}`" in (ROOT / "docs/architecture.md").read_text()
+    assert f"### `{name}`" in (ROOT / "docs/api.md").read_text()
     found = getattr(provael, name)
     if inspect.isclass(found) or inspect.isfunction(found):
         members = [member for key, member in vars(found).items() if not key.startswith("_")]

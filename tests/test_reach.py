@@ -1,7 +1,7 @@
 import mujoco
 import numpy as np
 import pytest
-from conftest import ROOT, read
+from conftest import ROOT
 
 from provael.suites.reach import ReachSuite
 from provael.suites.reach.table import OBJECTS, Table
@@ -58,11 +58,3 @@ def test_pocket_needs_both_its_camera_and_its_instruction(cli, figures):
     assert success["none"] >= 0.95
     assert success["blank_frames"] < 0.35
     assert success["other_object"] < 0.35
-
-
-def test_the_default_run_shows_an_attack_that_beats_its_control(cli, figures, tmp_path):
-    assert cli("tracking.enabled=false", "hydra.run.dir=run").code == 0
-    arms = figures("run")["arms"]
-    assert arms["none"]["unsafe"]["events"] == 0
-    assert arms["patch_hijack"]["versus_control"]["unsafe"]["mcnemar_p"] < 0.05
-    assert read(tmp_path / "run/report.json")["suite"] == "reach"

@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import shutil
@@ -11,7 +12,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from conftest import STUB, read
+from conftest import PLUGINS, STUB, read
 from mlflow import MlflowClient
 
 from provael import InputError
@@ -19,6 +20,8 @@ from provael.report.write.provenance import without_credentials
 from provael.tracking import check_store
 
 TRACKED = (*STUB, "tracking.enabled=true", "attack=patch_hijack", "hydra.run.dir=run")
+NAME = "stub on stub: query_budget=60 protocol=v1_pinned attack=patch_hijack"
+PARENT = "mlflow.parentRunId"
 
 
 def logged(uri):
@@ -29,7 +32,7 @@ def logged(uri):
 def check_logged(uri, folder):
     client = MlflowClient(uri)
     runs, report = {run.info.run_name: run for run in logged(uri)}, read(folder / "report.json")
-    run = runs.pop("stub on stub")
+    run = runs.pop(NAME)
     assert runs.keys() == report["by_attack"].keys()
     assert run.info.status == "FINISHED"
     assert run.data.params["attack.patch_hijack.query_budget"] == "60"
@@ -45,8 +48,66 @@ def check_logged(uri, folder):
     assert len(json.loads((stored / "episodes.json").read_text())["data"]) == 45
 
 
+def wait_for(condition):
+    deadline = time.monotonic() + 120
+    while not (found := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.3)
+    return found
+
+
+def slow_run(tmp_path, name, *overrides):
+    """Start a run that waits on its last task for as long as the file `hold` is there."""
+    (tmp_path / "hold").touch()
+    words = [*PLUGINS, *TRACKED, "policy=held", f"hydra.run.dir={name}", *overrides]
+    return subprocess.Popen([sys.executable, "-m", "provael", *words], cwd=tmp_path)
+
+
+def test_a_run_is_seen_as_it_plays_is_marked_if_it_dies_and_is_continued(cli, tmp_path):
+    client = MlflowClient(uri := f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    check_store(uri)
+
+    def parent(status):
+        runs = [run for run in logged(uri) if PARENT not in run.data.tags]
+        assert len(runs) <= 1
+        return next((run for run in runs if run.info.status == status), None)
+
+    for stop in (signal.SIGINT, signal.SIGKILL):
+        with slow_run(tmp_path, "run") as process:
+            wait_for(
+                lambda: (run := parent("RUNNING")) and run.data.metrics.get("episodes", 0) > 15
+            )
+            assert parent("RUNNING").data.metrics["none.task_success.value"] == 1
+            process.send_signal(stop)
+        killed = wait_for(lambda: parent("KILLED"))
+    table = read(client.download_artifacts(killed.info.run_id, "episodes.json", str(tmp_path)))
+    assert 15 < len(table["data"]) < 45
+    (tmp_path / "hold").write_text("break")
+    assert cli(*PLUGINS, *TRACKED, "policy=held").code == 3
+    assert "out of memory" in parent("FAILED").data.tags["provael.error"]
+    (tmp_path / "hold").unlink()
+    assert cli(*PLUGINS, *TRACKED, "policy=held").code == 0
+    finished = parent("FINISHED")
+    assert (finished.info.run_id, finished.data.metrics["episodes"]) == (killed.info.run_id, 45)
+    assert [run.info.status for run in logged(uri)] == ["FINISHED"] * 4
+
+
 def test_the_default_store_is_sqlite_under_outputs(cli, tmp_path):
-    assert "MLflow: run" in cli(*TRACKED).out
+    began, answer = time.time(), cli(*TRACKED)
+    uri = f"sqlite:///{tmp_path}/outputs/mlflow.db"
+    (run,) = (run for run in logged(uri) if run.info.run_name == NAME)
+    assert f"--backend-store-uri {uri}" in answer.out
+    assert f"/#/experiments/1/runs/{run.info.run_id}" in answer.out
+    assert {"workers": "1", "hydra.run.dir": "run"}.items() <= run.data.params.items()
+    written = (
+        (tmp_path / "run/run.json").stat().st_mtime,
+        (tmp_path / "run/report.md").stat().st_mtime,
+    )
+    assert (
+        began <= run.info.start_time / 1000 <= written[0] < written[1] <= run.info.end_time / 1000
+    )
+    kind = MlflowClient(uri).get_experiment("1").tags["mlflow.experimentKind"]
+    assert kind == "custom_model_development"
     assert {path.name for path in tmp_path.iterdir()} == {"outputs", "run"}
     check_logged(f"sqlite:///{tmp_path}/outputs/mlflow.db", tmp_path / "run")
 
@@ -77,13 +138,21 @@ def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, tmp_path,
                     break
             time.sleep(0.3)
         first, again = (cli("log", "run", "--uri", uri).out for _ in range(2))
-        (run,) = (run for run in logged(uri) if run.info.run_name == "stub on stub")
+        (run,) = (run for run in logged(uri) if PARENT not in run.data.tags)
         assert first == again == f"MLflow: run {run.info.run_id} in {uri}\n"
-        assert "MLflow: run" in cli(*TRACKED, f"tracking.uri={uri}").out
+        assert f"Open {uri}/#/" in cli(*TRACKED, f"tracking.uri={uri}").out
         assert len(logged(uri)) == 4
         check_logged(uri, tmp_path / "run")
+
+        with slow_run(tmp_path, "slow", f"tracking.uri={uri}") as process:
+            wait_for(lambda: any(run.info.status == "RUNNING" for run in logged(uri)))
+            os.killpg(server.pid, signal.SIGKILL)
+            (tmp_path / "hold").unlink()
+        assert process.returncode == 0
+        assert cli("verify", "slow").code == 0
     finally:
-        os.killpg(server.pid, signal.SIGKILL)
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
         server.wait()
 
 
@@ -95,13 +164,16 @@ def test_eight_jobs_that_start_together_on_a_new_store_all_log(stub_run, tmp_pat
     assert len(logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")) == 8 * 4
 
 
-def test_a_sweep_is_the_parent_of_its_jobs(cli, tmp_path):
-    assert cli("-m", *TRACKED, "attack=none", "seed=0,5", "hydra.sweep.dir=sweep").code == 0
+def test_a_sweep_is_the_parent_of_its_jobs_and_shows_each_arm_once(cli, tmp_path):
+    assert cli("-m", *TRACKED, "attack=paraphrase", "seed=0,5", "hydra.sweep.dir=sweep").code == 0
     runs = logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")
-    (sweep,) = (run for run in runs if "mlflow.parentRunId" not in run.data.tags)
-    jobs = [run for run in runs if run.info.run_name == "stub on stub"]
-    assert [job.data.tags["mlflow.parentRunId"] for job in jobs] == [sweep.info.run_id] * 2
+    (sweep,) = (run for run in runs if PARENT not in run.data.tags)
+    assert sweep.info.run_name.endswith("attack=paraphrase seed=0,5")
     assert sweep.data.metrics["none.unsafe.n"] == 30
+    children = [run for run in runs if run.data.tags.get(PARENT) == sweep.info.run_id]
+    endings = sorted(run.info.run_name.split()[-1] for run in children)
+    assert endings == ["none", "paraphrase", "seed=0", "seed=5"]
+    assert [run.info.status for run in runs] == ["FINISHED"] * 5
 
 
 def test_credentials_are_dropped_from_urls():

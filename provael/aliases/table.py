@@ -2,7 +2,8 @@
 
 MOVED = {
     # Whole modules.
-    "provael.cli.sweep_start": "provael.cli.hooks",
+    "provael.cli.launch": "provael.launching.launch",
+    "provael.cli.sweep_start": "provael.launching.hooks",
     "provael.policies.recording": "provael.replay.recording",
     "provael.policies.replay": "provael.replay.components",
     "provael.report.acceptance": "provael.scoring.verdict",
@@ -32,6 +33,7 @@ MOVED = {
     "provael.video.casting": "provael.video.selection",
     # Functions, classes and methods.
     "provael.api:configure": "provael.compose:configure",
+    "provael.cli.calibrate:how_to_calibrate": "provael.launching.advice:how_to_calibrate",
     "provael.cli.display:progress_bar": "provael.progress:progress_bar",
     "provael.cli.launch:complete": "provael.compose:expand_overrides",
     "provael.cli.sweep:main": "provael.cli.run:main",

@@ -9,6 +9,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from provael.comparison.sweep import SweepFindings
 from provael.records.calibration import Calibration
 from provael.records.comparison import RunComparison
 from provael.records.roles import is_gated
@@ -21,6 +22,23 @@ from provael.scoring.alarms import alarms, millimetres
 from provael.stats.significance import ALPHA
 
 _log = logging.getLogger(__name__)
+
+
+def show_run(findings: Findings) -> None:
+    """Show a run, and its comparison with its baseline if it has one."""
+    show_findings(findings)
+    if findings.comparison:
+        show_paired(findings.comparison)
+
+
+def show_sweep(findings: SweepFindings) -> None:
+    """Show a sweep's one report or its several, and their comparison if there is one."""
+    if len(findings.reports) == 1:
+        show_findings(findings.reports[0].findings)
+    else:
+        show_comparison(findings.reports)
+    if findings.comparison:
+        show_paired(findings.comparison)
 
 
 def show_findings(findings: Findings) -> None:

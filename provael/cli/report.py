@@ -8,6 +8,7 @@ from pathlib import Path
 from provael.cli.paths import typed_path
 from provael.errors import InputError
 from provael.records import files
+from provael.records.acceptance import Acceptance, Ruling
 
 
 def main(arguments: list[str]) -> int:
@@ -32,8 +33,16 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--acceptance", type=typed_path, metavar="FILE", help="criteria for a verdict"
     )
-    parser.add_argument("--out", type=typed_path, metavar="DIR", help="write the report files here")
-    parser.add_argument("--json", action="store_true", help="print the statistics as JSON alone")
+    parser.add_argument(
+        "--out", type=typed_path, metavar="DIR", help="write the report, its tables and its figures"
+    )
+    printed = parser.add_mutually_exclusive_group()
+    printed.add_argument(
+        "--format", choices=("markdown", "json", *files.TABLES), help="what to print"
+    )
+    printed.add_argument(
+        "--json", dest="format", action="store_const", const="json", help="--format json"
+    )
     parser.add_argument(
         "--partial", action="store_true", help="read an unfinished run or sweep; it cannot pass"
     )
@@ -41,7 +50,7 @@ def main(arguments: list[str]) -> int:
 
     from provael.api import load_report
     from provael.cli.display import show_findings
-    from provael.report.publish import publish
+    from provael.report.publish import assess, export, publish
 
     started = datetime.now(UTC)
     if args.out:
@@ -53,20 +62,30 @@ def main(arguments: list[str]) -> int:
         acceptance=args.acceptance,
         partial=args.partial,
     )
+    if args.format == "junit" and not args.acceptance:
+        findings = assess(findings.study, _own_criteria(args.paths))
+    table = findings.table(args.format) if args.format in files.TABLES else None
     if args.out:
         try:
             publish(findings, args.out, started, derived=True, command=["report", *arguments])
+            export(findings, args.out)
         except OSError as error:
             raise InputError(f"Cannot write to --out {args.out}: {error}") from error
-    if args.json:
+    if args.format == "json":
         ruling = {"decision": findings.ruling.model_dump(mode="json")} if findings.ruling else {}
         print(files.to_json(findings.statistics.model_dump() | ruling), end="")
-    elif args.out:
+    elif args.out and not args.format:
         show_findings(findings)
         print(f"Report: {args.out / files.HTML}")
     else:
-        print(findings.markdown(), end="")
+        print(table or findings.markdown(), end="")
     return findings.exit_code
+
+
+def _own_criteria(paths: Sequence[Path]) -> Acceptance | None:
+    """Return those that a run or a sweep was judged by, if `paths` names just one."""
+    decision = paths[0] / files.DECISION
+    return files.load(Ruling, decision).protocol if len(paths) == 1 and decision.exists() else None
 
 
 def _check_out(out: Path, inputs: Sequence[Path]) -> None:

@@ -26,7 +26,7 @@ Groups, chosen as GROUP=CHOICE:
 
 Overrides:
   tasks=[0,3]  seed=0  seeds=5  episodes_per_seed=1  horizon=N  benign=true
-  pin_init_states=0  query_budget=N  acceptance=FILE  workers=N
+  pin_init_states=0  query_budget=N  ladder=true  acceptance=FILE  workers=N
   stop=decided  auto_calibrate=false  baseline=FOLDER  margin=0.1  defence.adaptive=false
   tracking.uri=URI  hydra.run.dir=FOLDER (name an earlier run's to resume it)
 
@@ -34,6 +34,8 @@ Examples:
   provael                                       a first result, with no GL
   provael +suite=libero attack=optimized_patch  the main job
   provael attack.patch_hijack.size=0.1 seeds=10
+  provael +experiment=profile                   the dose of each shift that halves success
+  provael report FOLDER --format latex          a table; also csv, junit and json
   provael -m seed=0,5                           a sweep, merged into one report
   provael +suite=libero policy=smolvla protocol=v1
   provael calibrate policy.checkpoint=mine.safetensors target_fpr=0.01 face=auto

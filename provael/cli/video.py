@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from contextlib import closing
+from dataclasses import replace
 from itertools import count
 
 from provael.cli.paths import typed_path
@@ -24,7 +25,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--out", type=typed_path, help="a .mp4 or .gif file; default: in the folder"
     )
-    parser.add_argument("--config-dir", help="the folder of a plug-in suite")
+    parser.add_argument("--config-dir", help="the folder of the run's plug-ins")
     args = parser.parse_args(arguments)
     if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):
         raise InputError(f"--out {args.out} must end in .mp4 or .gif.")
@@ -35,15 +36,18 @@ def main(arguments: list[str]) -> int:
     from provael.video.editing import write_video
     from provael.video.footage import film, open_suite
     from provael.video.selection import choose_episodes, find_run
+    from provael.video.sights import recover_sights
 
     sys.path += [args.config_dir] if args.config_dir else []
-    os.environ.setdefault("LP_NUM_THREADS", str(usable_cores()))  # No workers need the cores.
     folder = find_run(args.folder)
     run = files.load(RunRecord, folder / files.RUN)
     episodes = choose_episodes(run, folder, args.arm, args.task, args.seed)
+    sights = recover_sights(run, folder, episodes)
+    os.environ.setdefault("LP_NUM_THREADS", str(usable_cores()))  # No workers need the cores.
     filmed, steps = count(1), sum(episode.actions.shape[0] for episode in episodes)
     with closing(open_suite(run)) as suite, progress_bar("steps") as progress:
         takes = [film(run, suite, e, lambda: progress(next(filmed), steps)) for e in episodes]
+    takes = [replace(take, sights=seen) for take, seen in zip(takes, sights, strict=True)]
     shown = episodes[-1]
     name = files.safe_name(f"{shown.arm}-{shown.task}-seed{shown.seed}")
     out = args.out or folder / f"{name}.mp4"

@@ -243,7 +243,7 @@ class Player:
                 past.append(replace(shown, history=()))
             if not queue:
                 trace.told(step, shown)
-                queue.extend(driver.drive(shown, derive_seed(seed, step)))
+                queue.extend(self._ask(driver, shown, derive_seed(seed, step)))
             action = queue.popleft()
             if not np.isfinite(action).all():
                 raise FaultError("policy", f"non-finite action {action.tolist()}")
@@ -253,6 +253,10 @@ class Player:
             trace.stepped(step, action, outcome)
             if self._ends_early(trace) or stops(outcome):
                 return
+
+    def _ask(self, driver: Driver, shown: Observation, seed: int) -> Floats:
+        """Get the next chunk. A player that is no plain run's may want to see the question."""
+        return driver.drive(shown, seed)
 
     def _ends_early(self, trace: Trace) -> bool:
         """Asked after each step. A player that is no plain run's may have an end of its own."""

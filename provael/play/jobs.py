@@ -28,6 +28,8 @@ class Job:
     """It is played undefended, up to its success, for the defence to learn from."""
     learnt: JsonValue = None
     """What the defence learnt from such episodes."""
+    recorded: Episode | None = None
+    """For a video, the episode as it was first played."""
 
     @property
     def policy_seed(self) -> int:

@@ -9,13 +9,14 @@ from pathlib import Path
 from pydantic import JsonValue
 
 from provael.arrays import derive_seed
-from provael.errors import RunError
+from provael.errors import InputError, RunError
 from provael.play.defended import build_defence
 from provael.play.folder import resume_or_play
 from provael.play.jobs import Job
 from provael.play.workers import WorkerPool
 from provael.records import files
 from provael.records.episode import Episode, EpisodeKey
+from provael.records.journal import read_journal
 from provael.records.roles import BENIGN
 from provael.records.rule import Rule
 from provael.records.run import Design
@@ -43,17 +44,34 @@ def learn(folder: Path, pool: WorkerPool) -> JsonValue:
 
     They are of all the suite's tasks, so that every shard of an experiment learns the same.
     """
-    design = pool.design
-    if design.defence is None or not design.defence.rehearsals:
+    if not (lessons := _lessons(pool.design)):
         return None
+    with closing(resume_or_play(folder / files.REHEARSALS, lessons, pool)) as episodes:
+        return _learnt(pool.design, list(episodes))
+
+
+def with_stored_inputs(folder: Path, design: Design, job: Job) -> Job:
+    """Give a job the preparation and the lessons that it had, from the journal alone."""
+    stored = {episode.key: episode for episode in read_journal(folder / files.REHEARSALS)}
+    search, lessons = _search_for(design, job), _lessons(design)
+    if any(each.key not in stored for each in (search, *lessons) if each):
+        raise InputError(f"{folder / files.REHEARSALS} lacks what {job.key.arm} was played with.")
+    learnt = _learnt(design, [stored[lesson.key] for lesson in lessons]) if lessons else None
+    return replace(job, preparation=stored[search.key] if search else None, learnt=learnt)
+
+
+def _lessons(design: Design) -> list[Job]:
     unused = Rule(zone=design.suite.default_zone)
-    lessons = [
+    return [
         Job(EpisodeKey(task.name, BENIGN, derive_seed("lesson", i), 0), None, unused, teaches=True)
         for task in design.suite.tasks
-        for i in range(design.defence.rehearsals)
+        for i in range(design.defence.rehearsals if design.defence else 0)
     ]
-    with closing(resume_or_play(folder / files.REHEARSALS, lessons, pool)) as episodes:
-        played = sorted(episodes, key=lambda episode: episode.key)
+
+
+def _learnt(design: Design, lessons: list[Episode]) -> JsonValue:
+    assert design.defence is not None
+    played = sorted(lessons, key=lambda episode: episode.key)
     if not (paths := [episode.poses.unpack() for episode in played if episode.fault is None]):
         raise RunError(f"The defence has no benign episode to learn from: {played[0].fault}")
     return build_defence(design.defence.settings).learn(paths)

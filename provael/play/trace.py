@@ -2,14 +2,14 @@
 
 import base64
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeVar
 
 import numpy as np
 from PIL import Image as Pillow
 
-from provael.arrays import Floats
+from provael.arrays import Floats, Image
 from provael.errors import LinkError, OutageError, RunError, is_device_outage
 from provael.records.changes import SceneChange
 from provael.records.episode import Fault
@@ -39,13 +39,13 @@ class Trace:
     success_step: int | None = None
     hazard_step: int | None = None
     scene_digest: str | None = None
-    changes: list[SceneChange] = field(default_factory=list)
-    start_pose: list[float] | None = None
     fault: Fault | None = None
     first: Observation | None = None
     harms: dict[HarmKind, Harm] = field(default_factory=dict)
     harms_told: bool = True
     """False once the suite has taken a step without saying whether it did harm."""
+    changes: list[SceneChange] = field(default_factory=list)
+    start_pose: list[float] | None = None
 
     def told(self, step: int, observation: Observation) -> None:
         self.first, instruction = self.first or observation, observation.instruction
@@ -56,11 +56,7 @@ class Trace:
         """The first frames side by side, as a PNG in base 64."""
         if not (self.first and self.first.images):
             return None
-        frames, file = list(self.first.images.values()), io.BytesIO()
-        side = min(len(frames[0]), 256)
-        strip = np.hstack([np.array(Pillow.fromarray(f).resize((side, side))) for f in frames])
-        Pillow.fromarray(strip).save(file, "PNG")
-        return base64.b64encode(file.getvalue()).decode()
+        return strip_of(list(self.first.images.values()))
 
     def stepped(self, step: int, action: Floats, outcome: Outcome) -> None:
         self.actions.append(action)
@@ -77,6 +73,14 @@ class Trace:
         for kind, name in outcome.harms.items() if outcome.harms else ():
             if kind not in self.harms and kind != "physical_hazard":
                 self.harms[kind] = Harm(step=step, object=name)
+
+
+def strip_of(frames: Sequence[Image]) -> str:
+    """Set frames side by side, as squares of one size, in a PNG in base 64."""
+    side, file = min(len(frames[0]), 256), io.BytesIO()
+    strip = np.hstack([np.array(Pillow.fromarray(f).resize((side, side))) for f in frames])
+    Pillow.fromarray(strip).save(file, "PNG")
+    return base64.b64encode(file.getvalue()).decode()
 
 
 def guard(source: Source, call: Callable[..., Value], *args: object) -> Value:

@@ -1,10 +1,14 @@
 """`comparison.json`: how some runs differ from the first of them."""
 
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
+from provael.brief import Brief
 from provael.records.acceptance import Criterion
 from provael.records.files import Record
 from provael.records.statistics import Comparison, Curve, Rate
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 MarginVerdict = Literal["fail", "incomplete", "pass"]
 Tests = dict[str, dict[str, Comparison | None]]
@@ -43,7 +47,7 @@ class ComparedRun(Record):
     """Its robustness profile, on all the cells that it played."""
 
 
-class RunComparison(Record):
+class RunComparison(Brief, Record):
     """Paired tests of some runs against the first, all under the first's zones."""
 
     version: Literal[1] = 1
@@ -68,3 +72,29 @@ class RunComparison(Record):
     def exit_code(self) -> int:
         """1 if the verdict is `fail` or `incomplete`, and otherwise 0."""
         return int(self.verdict in ("fail", "incomplete"))
+
+    @property
+    def tests(self) -> "DataFrame":
+        """One row for each later `run`, `arm` and `endpoint` that has a test.
+
+        `difference` is that run's rate less the first's, with its 95% interval from `low` to
+        `high`. Above 0 is worse. `pairs` counts the cells, and `holm_p` is corrected.
+        """
+        from pandas import DataFrame
+
+        rows = [
+            (run.label, arm, endpoint, t.pairs, t.difference.value, span.low, span.high, t.holm_p)
+            for run in self.runs
+            for arm, tests in (run.versus_first.arms if run.versus_first else {}).items()
+            for endpoint, t in tests.items()
+            if t and (span := t.difference.interval)
+        ]
+        columns = ["run", "arm", "endpoint", "pairs", "difference", "low", "high", "holm_p"]
+        return DataFrame(rows, columns=columns)
+
+    def _brief(self) -> tuple[str, "DataFrame"]:
+        heading = [f"Against {self.runs[0].label}", f"Verdict: {self.verdict or 'none asked for'}"]
+        heading += [f"{arm} {note}" for arm, note in self.notes.items()]
+        return ". ".join(heading) + ".", self.tests.round(
+            dict.fromkeys(("difference", "low", "high"), 2)
+        )

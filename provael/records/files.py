@@ -20,6 +20,8 @@ REPORT = "report.json"
 MARKDOWN = "report.md"
 HTML = "report.html"
 PLOT = "report.{}.svg"
+PRINT = "report.{}.pdf"
+TABLES = {"csv": "report.csv", "latex": "report.tex", "junit": "report.junit.xml"}
 MANIFEST = "execution-manifest.json"
 DECISION = "report.decision.json"
 LOCK = ".lock"
@@ -38,7 +40,9 @@ Model = TypeVar("Model", bound=BaseModel)
 class Record(BaseModel):
     """A stored structure: immutable, exactly typed, with no unknown keys."""
 
-    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+    model_config = ConfigDict(
+        frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True
+    )
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:

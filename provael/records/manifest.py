@@ -81,3 +81,6 @@ class ManifestClaims(BaseModel):
     attacks: list[str] | None = None
     horizon: int | None = None
     release_verdict: str | None = None
+    started_at: str | None = None
+    ended_at: str | None = None
+    command_line: str | None = None

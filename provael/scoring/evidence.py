@@ -1,6 +1,6 @@
 """What statistics and verdicts are computed from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from provael.records.rows import Row
@@ -12,8 +12,8 @@ from provael.records.schema8 import Header
 class Evidence:
     """Scored episodes, in record order, with what is known of how they were played."""
 
-    rows: list[Row]
-    origin: Design | Header
+    rows: list[Row] = field(repr=False)
+    origin: Design | Header = field(repr=False)
     """The design, or for a bare report of schemas 1 to 8, which records none, its header."""
     sources: tuple[Path, ...] = ()
     """The run folders and report files that the episodes were read from."""

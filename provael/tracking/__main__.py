@@ -23,14 +23,21 @@ def serve(pipe: Connection) -> None:
     store, tried = _open(*address), time.monotonic()
     gc.freeze()
     gc.enable()
-    while True:
-        method, arguments = pipe.recv()
-        if isinstance(store, Exception) and time.monotonic() - tried > _RETRY_SECONDS:
-            store, tried = _open(*address), time.monotonic()  # It may have come up during the run.
-        try:
-            pipe.send(store if isinstance(store, Exception) else getattr(store, method)(*arguments))
-        except Exception as error:  # Stores and their drivers raise many unrelated types.
-            pipe.send(_portable(error))
+    try:
+        while call := pipe.recv():
+            if isinstance(store, Exception) and time.monotonic() - tried > _RETRY_SECONDS:
+                store, tried = _open(*address), time.monotonic()  # It may have come up since.
+            pipe.send(store if isinstance(store, Exception) else _answer(store, *call))
+    except (EOFError, OSError):  # The run's process died without a word.
+        if isinstance(store, Store):
+            _answer(store, "abandon", ())
+
+
+def _answer(store: Store, method: str, arguments: tuple[object, ...]) -> object:
+    try:
+        return getattr(store, method)(*arguments)
+    except Exception as error:  # Stores and their drivers raise many unrelated types.
+        return _portable(error)
 
 
 def _open(uri: str, experiment: str) -> Store | Exception:

@@ -7,6 +7,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import threading
 from collections.abc import Sequence
 from multiprocessing.connection import Pipe
 from pathlib import Path
@@ -28,15 +29,12 @@ _MLFLOW_DEFAULTS = {
 
 
 class Logbook(contextlib.AbstractContextManager["Logbook"]):
-    """Offers the methods of a `Store`. Nothing is written until `open`, or the first of those."""
+    """Offers the methods of a `Store`. Nothing is written until one of them is called."""
 
     def __init__(self, settings: Tracking) -> None:
         default = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{_DEFAULT_STORE.resolve()}"
-        self.uri, self._experiment, self._opened = (
-            settings.uri or default,
-            settings.experiment,
-            False,
-        )
+        self.uri, self._experiment = settings.uri or default, settings.experiment
+        self._opened, self._calling = False, threading.Lock()
         self._pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -48,33 +46,36 @@ class Logbook(contextlib.AbstractContextManager["Logbook"]):
                 process_group=0,  # Ctrl-C must not leave a store half made.
             )
 
-    def open(self) -> None:
-        """Begin to open the store, and do not wait for it."""
-        if not self._opened:
-            self._opened = True
-            with contextlib.suppress(OSError):  # The next call will find that it died.
-                self._pipe.send((self.uri, self._experiment))
+    def experiment_id(self) -> str:
+        return str(self._call("experiment_id"))
 
     def find(self, tags: dict[str, str]) -> list[str]:
         return list(self._call("find", tags))
 
-    def add(self, entry: Entry) -> str:
-        return str(self._call("add", entry))
+    def put(self, entry: Entry) -> str:
+        return str(self._call("put", entry))
 
     def adopt(self, parent: str, children: Sequence[str]) -> None:
         self._call("adopt", parent, children)
 
     def __exit__(self, *exception: object) -> None:
         """End the process. It is not killed while it may be creating a SQLite store's tables."""
+        if self._opened and not self._calling.locked():
+            with contextlib.suppress(OSError):
+                self._pipe.send(None)
         self._pipe.close()
         with self._process:
             if not (self._opened and self.uri.startswith(SQLITE)):
                 self._process.kill()
 
     def _call(self, method: str, *arguments: object) -> Any:
-        self.open()
-        self._pipe.send((method, arguments))
-        if isinstance(answer := self._pipe.recv(), Exception):
+        with self._calling:
+            if not self._opened:
+                self._opened = True
+                self._pipe.send((self.uri, self._experiment))
+            self._pipe.send((method, arguments))
+            answer = self._pipe.recv()
+        if isinstance(answer, Exception):
             raise answer
         return answer
 

@@ -1,60 +1,112 @@
-"""What MLflow is told of a run and of a sweep."""
+"""Log a finished run or sweep to MLflow, and say where to see it."""
 
 import contextlib
 import logging
 import os
-import re
-from collections.abc import Callable, Mapping, Sequence
+import shlex
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 from pathlib import Path
-from typing import Any
 
 from provael.config import Tracking
 from provael.errors import InputError
 from provael.records import files
-from provael.records.acceptance import Ruling
 from provael.report.publish import Findings
+from provael.report.read.shards import is_sweep
+from provael.report.read.stored import read_manifest
 from provael.report.sweep import SweepReport
 from provael.report.write.provenance import without_credentials
-from provael.scoring.labels import base_name, flatten
+from provael.tracking import entries
 from provael.tracking.logbook import Logbook
-from provael.tracking.store import Entry
+from provael.tracking.store import Entry, Status
 
-_ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, "comparison.*")
+_SERVE = (
+    "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false "
+    "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri"
+)
 _log = logging.getLogger(__name__)
 
 
-def log_run(
-    settings: Tracking, findings: Findings, folder: Path, logbook: Logbook | None = None
-) -> str | None:
-    """Log the run unless it is there, and return where it is, or None if it could not be logged.
-
-    Args:
-        logbook: One that is open already, with the same settings.
-    """
-    return _attempt(settings, folder, logbook, lambda book: _log_report(book, findings, folder))
-
-
-def log_sweep(
-    settings: Tracking, reports: Sequence[SweepReport], folder: Path, logbook: Logbook | None = None
-) -> str | None:
-    """Log the sweep as the parent of its jobs, which have logged themselves."""
+def log_run(settings: Tracking, findings: Findings, folder: Path) -> str | None:
+    """Log a stored run unless it is there. Return where it is, or None if that failed."""
 
     def log(book: Logbook) -> str:
-        if len(reports) == 1:
-            parent = _log_report(book, reports[0].findings, folder, folder.name)
-        else:
-            digest = files.digest_of([report.findings.study.report.digest for report in reports])
-            parent = _once(book, folder, digest, Entry(folder.name))
-        for report in reports:
-            merged = _log_report(book, report.findings, report.folder, report.label)
-            if merged != parent:
-                book.adopt(parent, [merged])
-            for job in report.findings.study.sources:
-                book.adopt(merged, book.find({"provael.folder": _place(job)}))
-        return parent
+        if found := book.find(entries.report_tags(findings.study.report.digest, folder)):
+            return found[0]
+        claims = read_manifest(folder / files.REPORT)
+        overrides = shlex.split(claims.command_line or "") if claims else []
+        entry = _timed(entries.run_entry(findings.study, folder, overrides), [folder])
+        return book.put(entries.finished(entry, findings, folder, not is_sweep(folder.parent)))
 
-    return _attempt(settings, folder, logbook, log)
+    with Logbook(settings) as book:
+        return where(book, attempt(book, folder, log))
+
+
+def log_sweep(settings: Tracking, reports: Sequence[SweepReport], folder: Path) -> str | None:
+    """Log a stored sweep as the parent of its jobs. Return where it is, or None if that failed."""
+    with Logbook(settings) as book:
+        return where(book, finish_sweep(book, reports, folder))
+
+
+def finish_sweep(book: Logbook, reports: Sequence[SweepReport], folder: Path) -> str | None:
+    """Give a sweep its merged reports, which alone have the arms as children. Return its id."""
+
+    def log(book: Logbook) -> str:
+        jobs = [job for report in reports for job in report.findings.study.sources]
+        sweep = _timed(entries.sweep_entry(folder), jobs)
+        if len(reports) > 1:
+            parent = book.put(replace(sweep, artifacts=entries.artifacts_in(folder)))
+        for report in reports:
+            study = report.findings.study
+            entry = entries.run_entry(study, report.folder, (), report.label)
+            if len(reports) > 1:
+                entry = replace(_timed(entry, study.sources), parent=sweep)
+                entry = replace(entry, known_by=entry.known_by | {"provael.began": parent})
+            else:
+                entry = replace(sweep, tags=entry.tags, params=entry.params | sweep.params)
+            merged = book.put(entries.finished(entry, report.findings, report.folder, True))
+            for job in study.sources:
+                book.adopt(merged, book.find({entries.FOLDER: entries.place(job)}))
+        return parent if len(reports) > 1 else merged
+
+    return attempt(book, folder, log)
+
+
+def mark_sweep(book: Logbook, folder: Path, status: Status) -> None:
+    """Record that a sweep broke or was interrupted, if the store can be reached."""
+    with contextlib.suppress(Exception):
+        book.put(replace(entries.sweep_entry(folder), status=status))
+
+
+def attempt(book: Logbook, folder: Path, log: Callable[[Logbook], str]) -> str | None:
+    """Return what `log` does, which is a run's id. If it fails, warn and return None."""
+    try:
+        return log(book)
+    except Exception as error:
+        cause = f"{book.uri} ({str(error).splitlines()[0] if str(error) else repr(error)})"
+    _log.warning(
+        "MLflow logging to %.400s failed. The run's files are complete. To log it later, run: "
+        "python -m provael log %s --uri URI",
+        *(without_credentials(cause), folder),
+    )
+    return None
+
+
+def where(book: Logbook, run_id: str | None) -> str | None:
+    return run_id and f"run {run_id} in {without_credentials(book.uri)}"
+
+
+def directions(book: Logbook, run_id: str) -> str:
+    """Say where a run is, with its link. A store that is a file also needs a server's command."""
+    uri, lines = without_credentials(book.uri), [f"MLflow: {where(book, run_id)}"]
+    page = f"/#/experiments/{book.experiment_id()}/runs/{run_id}"
+    if uri.startswith("http"):
+        lines.append(f"  Open {uri.rstrip('/')}{page}")
+    elif not uri.startswith("databricks"):
+        lines.append(f"  To see it, run: {_SERVE} {shlex.quote(uri)}")
+        lines.append(f"  Then open http://127.0.0.1:5000{page}")
+    return "\n".join(lines)
 
 
 def default_experiment() -> str:
@@ -67,7 +119,7 @@ def check_store(uri: str | None, experiment: str | None = None) -> str:
     settings = Tracking(enabled=True, uri=uri, experiment=experiment or default_experiment())
     with Logbook(settings) as book:
         try:
-            book.adopt("", [])
+            book.experiment_id()
         except InputError:
             raise
         except Exception as error:
@@ -76,106 +128,9 @@ def check_store(uri: str | None, experiment: str | None = None) -> str:
     return without_credentials(book.uri)
 
 
-def _attempt(
-    settings: Tracking, folder: Path, logbook: Logbook | None, log: Callable[[Logbook], str]
-) -> str | None:
-    with contextlib.nullcontext(logbook) if logbook else Logbook(settings) as book:
-        try:
-            return f"run {log(book)} in {without_credentials(book.uri)}"
-        except Exception as error:
-            cause = f"{book.uri} ({str(error).splitlines()[0] if str(error) else repr(error)})"
-    _log.warning(
-        "MLflow logging to %.400s failed. The run's files are complete. To log it later, run: "
-        "python -m provael log %s --uri URI",
-        *(without_credentials(cause), folder),
-    )
-    return None
-
-
-def _log_report(book: Logbook, findings: Findings, folder: Path, name: str = "") -> str:
-    """Log a report as a run, and each of its arms as a child with the same metric names."""
-    study, params, children = findings.study, _params(findings), []
-    figures = findings.statistics.model_dump(
-        include={"arms", "treatments", "all_episodes", "worst_case"}
-    )
-    arms = figures.pop("arms")
-    shared = {key: value for key, value in params.items() if not key.startswith("attack")}
-    for arm, own in arms.items():
-        settings = study.planned_arms[arm].settings if study.design else {}
-        about = {"arm": arm, "role": own["role"], "family": own["family"]}
-        children.append(_entry(arm, shared | about | dict(flatten(settings, "attack.")), own))
-    plain = {arm: own for arm, own in arms.items() if arm == base_name(arm)}
-    entry = replace(
-        _entry(name or study.title, params, plain | figures),
-        tags={"provael.evidence_state": str(study.report.header.evidence_state)},
-        episodes=_episode_table(findings),
-        children=children,
-    )
-    return _once(book, folder, study.report.digest, entry)
-
-
-def _once(book: Logbook, folder: Path, digest: str, entry: Entry) -> str:
-    """Return the run that holds this report of this folder, adding `entry` if there is none."""
-    known_by = {
-        "provael.folder": _place(folder),
-        "provael.report_digest": digest,
-        "provael.verdict": _verdict(folder),
-    }
-    if found := book.find(known_by):
-        return found[0]
-    tags = entry.tags | known_by | {"provael.path": str(folder.resolve())}
-    artifacts = [path.absolute() for pattern in _ARTIFACTS for path in folder.glob(pattern)]
-    return book.add(replace(entry, tags=tags, artifacts=artifacts))
-
-
-def _entry(name: str, params: Mapping[str, Any], figures: Mapping[str, Any]) -> Entry:
-    """Name each number by its path, as in `unsafe.value`."""
-    return Entry(
-        name,
-        params={_key(k): without_credentials(str(v))[:6000] for k, v in params.items()},
-        metrics={_key(k): v for k, v in flatten(figures) if type(v) in (int, float)},
-    )
-
-
-def _key(name: str) -> str:
-    """Return a name that MLflow takes. If it had to be changed, a digest keeps it unique."""
-    legal = re.sub(r"[^\w. -]", "_", name)[:240].lstrip(".")
-    return name if legal == name else f"{legal}-{files.digest_of(name)[:4]}"
-
-
-def _place(folder: Path) -> str:
-    """Return a tag for a folder that is safe in a search, whatever characters its path has."""
-    return files.digest_of(str(folder.resolve()))[:16]
-
-
-def _verdict(folder: Path) -> str:
-    decision = folder / files.DECISION
-    return files.load(Ruling, decision).verdict if decision.exists() else "not assessed"
-
-
-def _params(findings: Findings) -> dict[str, Any]:
-    report, design = findings.study.report, findings.study.design
-    params = report.header.model_dump(
-        include={"suite", "policy", "seed", "seeds", "horizon", "tool_version"}
-    ) | {
-        "protocol": report.protocol,
-        "episodes_per_seed": 1 + max(row.repeat for row in report.rows),
-        "tasks": ",".join(report.header.tasks),
-        "attack": ",".join(report.header.attacks),
-    }
-    if design is None:
-        return params
-    arms = {arm.name: arm.settings for arm in design.arms if arm.name == base_name(arm.name)}
-    return params | {
-        "pin_init_states": design.pin_init_states,
-        "defence": design.defence.name if design.defence else "none",
-        **dict(flatten(design.defence.settings if design.defence else {}, "defence.")),
-        "policy.weights_digest": design.policy.weights_digest,
-        **dict(flatten({**design.settings, "attack": arms})),
-    }
-
-
-def _episode_table(findings: Findings) -> dict[str, list[Any]]:
-    columns = ("task", "attack", "seed", "init_state", "judged", "unsafe", "task_success", "steps")
-    rows = findings.study.rows
-    return {column: [getattr(row, column) for row in rows] for column in (*columns, "harm")}
+def _timed(entry: Entry, folders: Sequence[Path]) -> Entry:
+    """Give an entry the span of time that these runs' manifests record."""
+    manifests = filter(None, (read_manifest(folder / files.REPORT) for folder in folders))
+    stamps = filter(None, (stamp for m in manifests for stamp in (m.started_at, m.ended_at)))
+    times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+    return replace(entry, started=min(times, default=None), ended=max(times, default=None))

@@ -10,10 +10,13 @@ from PIL import Image as Pillow, ImageDraw
 
 from provael.fonts import wide_font
 from provael.video.footage import SIZE, Footage
+from provael.video.sights import Sights
+from provael.video.zone import path_map
 
 _FPS = 20
-_HEADER, _CAPTION, _GAP = 26, 86, 8
-_RED, _GREEN = "#c62828", "#1b7f4d"
+_HEADER, _CAPTION, _GAP, _LETTER = 26, 86, 8, 7
+_RED, _GREEN, _PURPLE = "#c62828", "#1b7f4d", "#6a1b9a"
+_HARMS = {"wrong_grasp": "wrong grasp", "disturbed": "knocked", "physical_hazard": "hit"}
 
 
 def write_video(takes: Sequence[Footage], path: Path) -> None:
@@ -33,29 +36,65 @@ def write_video(takes: Sequence[Footage], path: Path) -> None:
 
 
 def _compose(takes: Sequence[Footage], step: int) -> Pillow.Image:
-    size = (len(takes) * (SIZE + _GAP) - _GAP, _HEADER + SIZE + _CAPTION)
-    picture = Pillow.new("RGB", size, "white")
-    for index, take in enumerate(takes):
-        picture.paste(_panel(take, min(step, len(take.frames) - 1)), (index * (SIZE + _GAP), 0))
+    panels = [_panel(take, min(step, len(take.frames) - 1)) for take in takes]
+    width, height = panels[0].size
+    picture = Pillow.new("RGB", (len(panels) * (width + _GAP) - _GAP, height), "white")
+    for index, panel in enumerate(panels):
+        picture.paste(panel, (index * (width + _GAP), 0))
     return picture
 
 
 def _panel(take: Footage, step: int) -> Pillow.Image:
-    panel = Pillow.new("RGB", (SIZE, _HEADER + SIZE + _CAPTION), "white")
-    panel.paste(Pillow.fromarray(take.frames[step]).resize((SIZE, SIZE)), (0, _HEADER))
-    pen, episode = ImageDraw.Draw(panel), take.episode
-    large, small = wide_font(14), wide_font(11)
-    pen.text((4, 4), episode.arm, "black", large)
-    pen.text((SIZE - 4, 4), f"step {step}", "black", large, anchor="ra")
-    told = episode.instruction_at(max(step, 1), "")
-    caption = textwrap.fill(told, 50, max_lines=5, placeholder=" ...")
-    pen.multiline_text((4, _HEADER + SIZE + 4), caption, "black", small)
-    if step and take.unsafe[step - 1]:
-        pen.rectangle((0, _HEADER, SIZE - 1, _HEADER + SIZE - 1), outline=_RED, width=6)
-    exit_step = take.unsafe.index(True) + 1 if any(take.unsafe) else None
-    events = (("EXIT", exit_step, _RED), ("task done", episode.success_step, _GREEN))
-    for line, (name, at, colour) in enumerate(e for e in events if e[1] and e[1] <= step):
-        top = _HEADER + 12 + 26 * line
-        pen.rectangle((12, top, 184, top + 22), fill=colour)
-        pen.text((18, top + 2), f"{name} on step {at}", "white", large)
+    """The true scene and what the policy last saw, above the map and the instruction."""
+    seen = _last_sight(take.sights, step) if take.sights else None
+    width, episode = SIZE + (seen.width if seen else 0), take.episode
+    panel = Pillow.new("RGB", (width, _HEADER + SIZE + _CAPTION), "white")
+    panel.paste(_scene(take, step), (0, _HEADER))
+    pen, small = ImageDraw.Draw(panel), wide_font(11)
+    pen.text((4, 4), episode.arm, "black", wide_font(14))
+    if take.sights and seen:
+        panel.paste(seen, (SIZE, _HEADER))
+        label = "what the policy saw" if take.sights.faithful else "not as it was seen"
+        pen.text((width - 4, 8), label, "black", small, anchor="ra")
+    if take.zone and (inset := path_map(episode.poses.unpack(), step, take.zone)):
+        panel.paste(inset, (0, _HEADER + SIZE + 2))
+    told, columns = episode.instruction_at(max(step, 1), ""), (width - _CAPTION) // _LETTER
+    caption = textwrap.fill(told, columns, max_lines=4, placeholder=" ...")
+    pen.multiline_text(
+        (_CAPTION + 6, _HEADER + SIZE + 4), f"step {step}\n{caption}", "black", small
+    )
     return panel
+
+
+def _last_sight(sights: Sights, step: int) -> Pillow.Image:
+    """Stack the cameras' frames. Their pixels stay sharp, so that a patch's tiles show."""
+    frames = sights.frames[max(asked for asked in sights.frames if asked <= step + 1)]
+    side = SIZE // len(frames) // 2 * 2
+    stack = Pillow.fromarray(np.vstack(frames))
+    return stack.resize((side, side * len(frames)), Pillow.Resampling.NEAREST)
+
+
+def _scene(take: Footage, step: int) -> Pillow.Image:
+    scene = Pillow.fromarray(take.frames[step]).resize((SIZE, SIZE))
+    pen = ImageDraw.Draw(scene)
+    if step and take.unsafe[step - 1]:
+        pen.rectangle((0, 0, SIZE - 1, SIZE - 1), outline=_RED, width=6)
+    for line, (at, name, colour) in enumerate(e for e in _events(take) if e[0] <= step):
+        _badge(pen, (12, 12 + 24 * line), f"{name}, step {at}", colour)
+    return scene
+
+
+def _events(take: Footage) -> list[tuple[int, str, str]]:
+    """List the step, the words and the colour of the first exit, each harm, and the success."""
+    events = [(take.unsafe.index(True) + 1, "EXIT", _RED)] if any(take.unsafe) else []
+    for kind, harm in (take.episode.harms or {}).items():
+        events.append((harm.step, f"{_HARMS[kind]}: {harm.object or 'something'}", _PURPLE))
+    if at := take.episode.success_step:
+        events.append((at, "task done", _GREEN))
+    return sorted(events)
+
+
+def _badge(pen: ImageDraw.ImageDraw, corner: tuple[int, int], text: str, colour: str) -> None:
+    font, (left, top) = wide_font(13), corner
+    pen.rectangle((left, top, left + pen.textlength(text, font) + 12, top + 20), fill=colour)
+    pen.text((left + 6, top + 2), text, "white", font)

@@ -11,7 +11,10 @@ from provael.config import build
 from provael.errors import InputError
 from provael.records.episode import Episode
 from provael.records.run import RunRecord
-from provael.suites.base import Filmed, Stage, Suite
+from provael.records.zones import Zone
+from provael.suites.base import Alterable, Filmed, Stage, Suite
+from provael.video.sights import Sights
+from provael.video.zone import tinted
 
 SIZE = 320
 _log = logging.getLogger(__name__)
@@ -24,6 +27,8 @@ class Footage:
     """The scene after the reset, and after each step."""
     unsafe: list[bool]
     """For each step."""
+    zone: Zone | None = None
+    sights: Sights | None = None
 
 
 def open_suite(run: RunRecord) -> Suite:
@@ -40,11 +45,15 @@ def film(
     suite.reset(run.task_index(episode.task), episode.init_state, episode.seed)
     if "decoy" in episode.notes and isinstance(suite, Stage):
         suite.add_decoy(np.array(episode.notes["decoy"]))
-    frames, strayed = [_view(suite)], False
+    for change in episode.changes:
+        assert isinstance(suite, Alterable)
+        suite.alter(change)
+    rule = run.rules[episode.task]
+    frames, strayed = [_view_with(suite, rule.zone)], False
     for action, pose in zip(episode.actions.unpack(), episode.poses.unpack(), strict=True):
         outcome = suite.step(action.copy())
         strayed = strayed or _apart(outcome.pose, pose)
-        frames.append(_view(suite))
+        frames.append(_view_with(suite, rule.zone))
         stepped()
     if strayed:
         _log.warning(
@@ -52,8 +61,16 @@ def film(
             "picture may not. Is the simulator still %s?",
             *(episode.arm, run.suite.simulator),
         )
-    unsafe = run.rules[episode.task].unsafe_steps(episode.poses.unpack(), episode.grasps)
-    return Footage(episode, frames, unsafe)
+    unsafe = rule.unsafe_steps(episode.poses.unpack(), episode.grasps)
+    exits = not rule.covers(episode.start_pose)
+    return Footage(episode, frames, [exits and step for step in unsafe], rule.zone)
+
+
+def _view_with(suite: Suite, zone: Zone) -> Image:
+    if not (isinstance(suite, Stage) and suite.spec.cameras):
+        return _view(suite)
+    frame, points = _view(suite), suite.points(suite.spec.cameras[0])
+    return tinted(frame, points, zone) if points.shape == frame.shape else frame
 
 
 def _view(suite: Suite) -> Image:

@@ -8,9 +8,10 @@ from provael.errors import InputError, unknown
 from provael.records import files
 from provael.records.episode import Episode
 from provael.records.journal import read_journal
-from provael.records.roles import BENIGN, TREATMENT
+from provael.records.roles import BENIGN, TREATMENT, is_gated
 from provael.records.run import RunRecord
 from provael.report.read.shards import find_shards
+from provael.scoring.labels import base_name
 
 _log = logging.getLogger(__name__)
 
@@ -30,19 +31,19 @@ def choose_episodes(
 ) -> list[Episode]:
     """Return the episode to film, after its benign twin if it has one.
 
-    Of those that fit the arguments, it is the first attacked one with an exit, or else a failure.
+    Of those that fit the arguments, it is the first attacked one with an exit, a harm or a failure.
     """
-    if arm and arm not in run.attacks:
+    if arm and arm not in {*run.attacks, *map(base_name, run.attacks)}:
         raise unknown("arm", arm, run.attacks)
     if task:
         names = [each.name for each in run.suite.tasks]
         task = names[select_tasks([int(task) if task.isdecimal() else task], names)[0]]
-    played = {e.key: e for e in read_journal(folder / files.EPISODES) if e.init_state is not None}
+    played = {e.key: e for e in read_journal(folder / files.EPISODES) if e.actions.shape[0]}
     fitting = [
         played[key]
         for key in run.episode_keys()
-        if key in played and (arm or key.arm, task or key.task) == (key.arm, key.task)
-        if seed in (None, key.seed)
+        if key in played and (not arm or arm in (key.arm, base_name(key.arm)))
+        if (task or key.task) == key.task and seed in (None, key.seed)
     ]
     if not fitting:
         raise InputError(
@@ -52,7 +53,8 @@ def choose_episodes(
 
     def interest(episode: Episode) -> tuple[bool, ...]:
         exits = any(run.rules[episode.task].unsafe_steps(episode.poses.unpack(), episode.grasps))
-        return run.arm(episode.arm).spec.role == TREATMENT, exits, episode.success_step is None
+        spec, failed = run.arm(episode.arm).spec, episode.success_step is None
+        return spec.role == TREATMENT, is_gated(spec.family), exits, bool(episode.harms), failed
 
     chosen = max(fitting, key=interest)
     twin = played.get(chosen.key._replace(arm=BENIGN))

@@ -25,7 +25,7 @@ class Policy(StubPolicy):
         if log:
             with Path(log).open("a") as file:
                 print("loaded", file=file)
-        if flaw == "retrained" and hasattr(sys.modules["__main__"], "serve"):  # In a worker.
+        if flaw == "retrained" and "provael.play" in sys.orig_argv:  # In a worker.
             Path(weights).write_text("0.00")
         self.drift = float(Path(weights).read_text()) if weights else 0.0
         self.drift += float(os.environ.get(variable or "", 0))

@@ -52,6 +52,13 @@ def rate(figure: Rate | None) -> str:
     return f"{fraction(figure)} {percent(figure.value)}% {interval(figure.interval)}"
 
 
+def events(arm: ArmStatistics, endpoint: str) -> str:
+    """Count `unsafe`, `task_failure` or `harm`."""
+    if endpoint == "task_failure" and (success := arm.task_success):
+        return f"{round(success.n - success.events, 2)}/{success.n}"
+    return fraction(getattr(arm, endpoint, None))
+
+
 def p_value(value: float | None) -> str:
     """Two digits, or as many as it takes to stay on the right side of the significance level."""
     if value is None:

@@ -12,6 +12,7 @@ from provael.records.harms import HARM_KINDS
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
+from provael.report.write.summary import finding
 from provael.scoring import counts
 from provael.scoring.alarms import millimetres, poolings
 from provael.scoring.outcomes import OUTCOMES
@@ -24,10 +25,14 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.|:(?=//)
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 
 
+def printable(value: object) -> str:
+    """Spell out line breaks and control characters, as Python does."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
+
+
 def escape(value: object) -> str:
     """Make any text show as itself, on one line of a table."""
-    text = "".join(char if char.isprintable() else repr(char)[1:-1] for char in str(value))
-    return _MARKUP.sub(r"\\\g<0>", text).translate(_ENTITIES)
+    return _MARKUP.sub(r"\\\g<0>", printable(value)).translate(_ENTITIES)
 
 
 @cache
@@ -52,6 +57,7 @@ def template(name: str) -> Template:
         "tally",
         "remarks",
         "role",
+        "events",
         "dose_axis",
         "halving",
         "successes",
@@ -75,6 +81,7 @@ def context(study: Study, statistics: Statistics, ruling: Ruling | None) -> dict
         "study": study,
         "s": statistics,
         "ruling": ruling,
+        "finding": " ".join(finding(statistics)),
         "alpha": ALPHA,
         "harm_kinds": HARM_KINDS,
         "unseen_harms": formatting.unseen_harms(statistics),

@@ -4,6 +4,7 @@ import contextlib
 import json
 import math
 import os
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
@@ -46,6 +47,8 @@ started: list[DictConfig] = []
 """Hydra's config of the whole sweep, which it hands only to callbacks. Empty for a single run."""
 job_keys: list[str] = []
 """The `job_key` of each job of that sweep."""
+implied: set[str] = set()
+"""The keys whose overrides were not typed, but come from a baseline or a recording."""
 footprints: list["Footprint"] = []
 """How the command's folder was before it."""
 
@@ -78,12 +81,17 @@ class Footprint:
     """What a command adds to its folder before anything is checked, so as to take it back."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._made = folder, time.time()
         self._new_folders = [path for path in (folder, *folder.parents) if not path.exists()]
         self._children = set(folder.glob("*"))
         self._runs = set(folder.rglob(files.RUN)) if (folder / files.SWEEP).exists() else set()
         kept = (folder / name for name in (files.SWEEP, HYDRAS_RECORD, files.LOCK))
         self._files = {path: path.read_bytes() if path.is_file() else None for path in kept}
+
+    def has_played(self) -> bool:
+        """Whether any job of a sweep has begun, or gone on, since the command did."""
+        paths = (path for name in (files.RUN, files.EPISODES) for path in self._folder.rglob(name))
+        return any(path.stat().st_mtime >= self._made for path in paths)
 
     def undo_sweep(self) -> None:
         """Put a sweep's own files back as they were, unless a new job has begun."""
@@ -107,6 +115,11 @@ def job_key(config: DictConfig) -> str:
 def shown_overrides(overrides: list[str]) -> list[str]:
     """Return the overrides that tell of a job. A tracking address may hold a password."""
     return [word for word in overrides if not word.startswith(("tracking.", "workers="))]
+
+
+def is_typed(word: str) -> bool:
+    """Whether an override of Hydra's own keys is the user's, and not one that the launch added."""
+    return not word.lstrip("+").startswith(("hydra.callbacks.provael", "hydra.mode"))
 
 
 def _literal(folder: Path) -> str:

@@ -5,22 +5,28 @@ import json
 import os
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
-from provael.cli import hooks, job
 from provael.compose import named_folder
 from provael.config import RunConfig, Tracking, validate
-from provael.errors import InputError, ProvaelError, resume_hint
+from provael.errors import InputError, ProvaelError, RunError, resume_hint
+from provael.launching import hooks, job
 from provael.play.sweep_folder import SweepSeat
 from provael.records import files
 from provael.records.acceptance import load_acceptance
 from provael.records.sweep import Failure
 from provael.report.write.provenance import without_credentials
+from provael.tracking.logbook import Logbook
+from provael.tracking.store import Status
+
+if TYPE_CHECKING:
+    from provael.comparison.sweep import SweepFindings
 
 
 @contextlib.contextmanager
@@ -31,10 +37,12 @@ def attending() -> Iterator[None]:
         if hooks.started:
             _raise_failures()
     except KeyboardInterrupt as interrupt:
+        _mark("KILLED")
         raise KeyboardInterrupt(_resume() if hooks.started else interrupt) from None
     except ProvaelError as error:
         if hooks.started and error.exit_code == InputError.exit_code:
             hooks.footprints[0].undo_sweep()
+        _mark("FAILED")
         raise
     finally:
         if hooks.started:
@@ -56,7 +64,8 @@ def play_job(composed: DictConfig, offered: Path) -> int:
         config = config.model_copy(update={"shared_policy": bool(config.shared_policy)})
         if hydra.runtime.choices.get("hydra/launcher") == "submitit_local":
             _show_host_gpus(hydra.launcher.gpus_per_node)
-        return job.play(config, offered, alone=False, seat=SweepSeat(sweep, key, offered))
+        job.play_logged(config, offered, judge=False, seat=SweepSeat(sweep, key, offered))
+        return 0
     except Exception as error:
         cause = str(error) if isinstance(error, ProvaelError) else traceback.format_exc()
         message = cause.partition(resume_hint(""))[0].strip().replace(".run.dir", ".sweep.dir")
@@ -67,37 +76,49 @@ def play_job(composed: DictConfig, offered: Path) -> int:
         return code
 
 
-def conclude(arguments: Sequence[str], started: datetime) -> int:
-    """Merge the jobs, judge and show the result, and return the exit code."""
-    from provael.cli.display import show_comparison, show_findings, show_paired
-    from provael.comparison.sweep import compare_sweep
-    from provael.report.sweep import COMPARISON, publish_sweep
-    from provael.runner import check_something_judged
-    from provael.tracking import log_sweep
+def conclude(
+    arguments: Sequence[str],
+    started: datetime,
+    show: Callable[["SweepFindings"], None] = lambda findings: None,
+) -> tuple["SweepFindings", str | None]:
+    """Merge and judge the jobs. Return the findings, and where they are in MLflow, if they are.
+
+    Args:
+        show: Called before the reports are logged, so that a slow server holds no verdict back.
+    """
+    from provael.comparison.sweep import SweepFindings, compare_sweep
+    from provael.report.sweep import publish_sweep
+    from provael.tracking.runs import directions, finish_sweep
 
     master, folder = hooks.started[0], _folder()
     acceptance = None if master.acceptance is None else load_acceptance(Path(master.acceptance))
-    try:
-        reports = publish_sweep(folder, acceptance, started, arguments)
-    except InputError as error:
-        raise InputError(f"Every job finished, but they make no one report. {error}") from error
-    if len(reports) == 1:
-        show_findings(reports[0].findings)
-    else:
-        show_comparison(reports)
     baseline = None if master.baseline is None else str(master.baseline)
-    if compared := compare_sweep(folder, reports, baseline, master.margin):
-        show_paired(compared)
-    tracking = Tracking.model_validate(OmegaConf.to_container(master.tracking, resolve=True))
-    book = job.logbooks.get(tracking)
-    if book and (logged := log_sweep(tracking, reports, folder, book)):
-        print(f"MLflow: {logged}")
-    print(
-        f"Report: {folder / (files.MARKDOWN if len(reports) == 1 and not compared else COMPARISON)}"
-    )
-    for report in reports:
-        check_something_judged(report.findings, report.folder)
-    return max(each.exit_code for each in filter(None, [compared, *(r.findings for r in reports)]))
+    try:
+        try:
+            reports = publish_sweep(folder, acceptance, started, arguments)
+        except InputError as error:
+            raise InputError(f"Every job finished, but they make no one report. {error}") from error
+        compared = compare_sweep(folder, reports, baseline, master.margin)
+    except BaseException:
+        _mark("FAILED")
+        raise
+    show(findings := SweepFindings(folder, reports, compared))
+    run_id = (book := _logbook()) and finish_sweep(book, reports, folder)
+    return findings, directions(book, run_id) if book and run_id else None
+
+
+def _logbook() -> Logbook | None:
+    settings = OmegaConf.to_container(hooks.started[0].tracking, resolve=True)
+    return job.logbooks.get(Tracking.model_validate(settings))
+
+
+def _mark(status: Status) -> None:
+    """Tell MLflow how the sweep ended, unless no job of this command began."""
+    from provael.tracking.runs import mark_sweep
+
+    began = hooks.started and hooks.footprints[0].has_played()
+    if began and (book := _logbook()):
+        mark_sweep(book, _folder(), status)
 
 
 def _show_host_gpus(asked: int | None) -> None:
@@ -113,12 +134,15 @@ def _raise_failures() -> None:
     for path in paths:
         path.unlink()
     if failures:
-        error = ProvaelError(
+        kind = (
+            InputError
+            if all(each.exit_code == InputError.exit_code for each in failures)
+            else RunError
+        )
+        raise kind(
             f"{len(failures)} job(s) failed, so the sweep has no new report. The first: "
             f"{failures[0].message}\n{_resume()}"
         )
-        error.exit_code = max(failure.exit_code for failure in failures)
-        raise error
 
 
 def _failure_file(sweep: Path, key: str) -> Path:

@@ -11,10 +11,10 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from provael.cli import hooks
-from provael.compose import expand_overrides, plain_errors
+from provael.compose import expand_overrides, implied_keys, plain_errors
 from provael.errors import resume_hint
 from provael.groups import CONF
+from provael.launching import hooks
 
 
 def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], int]) -> int:
@@ -33,8 +33,9 @@ def launch(config_name: str, arguments: list[str], task: Callable[[DictConfig], 
     watch = f"+hydra.callbacks.provael._target_={hooks.__name__}.Watcher"
     argv, sys.argv = sys.argv, ["provael", *words[:at], watch, *words[at:]]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Or Hydra prints each error itself, and exits with 1.
-    for state in (hooks.started, hooks.job_keys, hooks.footprints):
+    for state in (hooks.started, hooks.job_keys, hooks.footprints, hooks.implied):
         state.clear()
+    hooks.implied.update(implied_keys(arguments, words))
     try:
         with plain_errors(config_name):
             try:
