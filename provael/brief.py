@@ -20,6 +20,9 @@ class Brief:
         heading, table = self._brief()
         return f"{heading}\n{table.to_string(max_rows=_ROWS, index=False, max_colwidth=60)}"
 
+    def __str__(self) -> str:
+        return repr(self)
+
     def _repr_html_(self) -> str:
         heading, table = self._brief()
         # Jupyter would take the text between two dollar signs for mathematics.

@@ -35,6 +35,7 @@ from provael.replay.player import player_for
 from provael.report.publish import Findings, assess, load_libraries, publish
 from provael.report.read.sources import read_run
 from provael.report.write import comparison as written
+from provael.scoring.labels import answers_to
 from provael.scoring.power import shortcomings
 from provael.scoring.verdict import check_gates, check_names
 
@@ -170,6 +171,9 @@ def _play(
 
 def _check_criteria(acceptance: Acceptance, run: RunRecord, judge: bool) -> None:
     check_gates(acceptance, {a.name: a.spec.role for a in run.arms if a.spec.family != SHIFT})
+    for name in acceptance.requirements.critical_attacks if judge else ():
+        if "[" in name and not any(answers_to(arm, name) for arm in run.attacks):
+            raise unknown("arm in critical_attacks,", name, run.attacks)
     tasks = [task.name for task in run.suite.tasks]
     for name in acceptance.requirements.critical_tasks:
         # Another job of a sweep may play another suite, whose tasks have another prefix.

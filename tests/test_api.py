@@ -41,7 +41,8 @@ def test_a_sweep_from_python_has_each_experiment_and_their_comparison(cli, tmp_p
     assert set(swept.arms.experiment) == {"stub on stub", "stub with jpeg on stub"}
     assert (len(swept.episodes), swept.exit_code) == (24, 0)
     assert swept.comparison.tests.pairs.tolist() == [6] * 6
-    assert max(len(repr(swept)), len(repr(swept.comparison))) < 1500
+    assert max(len(repr(swept)), len(str(swept.comparison))) < 1500
+    assert cli("report", swept.folder, "--format", "csv").out == swept.table("csv")
     with pytest.raises(InputError, match="Unknown task 9"):
         provael.sweep(*words, "tasks=9,10")
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from builders import arm, design, episode, study
 from conftest import V2, journal, read
 from hypothesis import given, strategies as st
 from scipy.special import expit
@@ -11,6 +12,8 @@ from provael.compose import configure
 from provael.config import build
 from provael.play.components import planned_settings
 from provael.presets import arms_of
+from provael.report.write.formatting import halving
+from provael.scoring.labels import answers_to
 from provael.stats import doses
 from provael.stats.doses import halving_bounds, halving_dose
 
@@ -88,21 +91,33 @@ def test_a_ladder_is_a_sweep_in_one_run_and_two_profiles_compare(cli, figures, t
     ladder = ("ladder=true", "attack.patch_hijack.ladder.size=[0.5,0.05,0.1]")
     answer = cli(*words, *ladder, "hydra.run.dir=run")
     assert "Robustness profile" in answer.out
-    assert sum(episode["arm"] == "none" for episode in journal(tmp_path / "run")) == 6
+    assert sum(each["arm"] == "none" for each in journal(tmp_path / "run")) == 6
     found = figures("run")
     curve = found["curves"]["patch_hijack"]
     assert curve["parameter"] == "size"
     assert curve["points"] == [{"dose": s, "arm": f"patch_hijack[size={s}]"} for s in sizes]
     assert 0.05 < curve["half"]["value"] < 0.1
     for size in sizes:
-        arm = found["arms"][f"patch_hijack[size={size}]"]
-        control = found["arms"][arm["versus_control"]["control"]]
-        assert arm["parameters"]["size"] == control["parameters"]["size"] == size
+        attack = found["arms"][f"patch_hijack[size={size}]"]
+        control = found["arms"][attack["versus_control"]["control"]]
+        assert attack["parameters"]["size"] == control["parameters"]["size"] == size
     assert {"report.curves.svg", "report.profile.svg"} <= {p.name for p in tmp_path.glob("run/*")}
 
     assert cli("-m", *words, "attack.patch_hijack.size=0.05,0.1,0.5", "hydra.sweep.dir=s").code == 0
     swept = figures("s")
     assert (swept["curves"], swept["arms"]) == (found["curves"], found["arms"])
+
+    assert (
+        cli(
+            "policy=replay",
+            "policy.source=run",
+            "protocol=v2",
+            "tracking.enabled=false",
+            "hydra.run.dir=replay",
+        ).code
+        == 0
+    )
+    assert figures("replay")["curves"]["patch_hijack"]["half"] == curve["half"]
 
     again = ("baseline=run", "defence=jpeg", "tracking.enabled=false", "hydra.run.dir=again")
     assert cli(*again).code == 0
@@ -124,3 +139,42 @@ def test_a_ladder_is_a_sweep_in_one_run_and_two_profiles_compare(cli, figures, t
 )
 def test_a_bad_ladder_is_refused(cli, override, words):
     assert cli(*V2, "attack=image_noise", "ladder=true", override).refuses(words)
+
+
+def curve_of(successes, **changes):
+    """Score four seeds of doses 1, 2 and 4. `changes` apply to the episodes of the last."""
+    arms = [arm(f"a[x={x}]").model_copy(update={"settings": {"x": x}}) for x in (1, 2, 4)]
+    episodes = [
+        episode(
+            name,
+            seed,
+            success_step=1 if seed < count else None,
+            **changes if name == "a[x=4]" else {},
+        )
+        for name, count in zip(("none", *(each.name for each in arms)), successes, strict=True)
+        for seed in range(4)
+    ]
+    return study(design("none", *arms), episodes).statistics.curves["a"]
+
+
+def test_a_dose_that_shows_nothing_is_not_said_to_be_withstood():
+    assert halving(curve_of([4, 4, 4, 4])) == "above the top dose, 4"
+    assert halving(curve_of([0, 4, 4, 4])) == "N/A: no benign success to halve"
+    for changes in ({"doubts": ["input unchanged"]}, {"fault": "simulator"}):
+        curve = curve_of([4, 4, 4, 4 * ("doubts" in changes)], **changes)
+        assert halving(curve) == "above the top dose that was judged, 2"
+
+
+def test_a_control_follows_its_attack_and_a_dose_has_one_name():
+    def rungs(*words):
+        return list(planned_settings(configure(["attack=patch_hijack", "ladder=true", *words])))
+
+    assert rungs("~attack.patch_hijack.ladder") == ["patch_hijack", "random_patch"]
+    assert rungs("attack.patch_hijack.ladder.size=[1.0]") == [
+        "patch_hijack[size=1]",
+        "random_patch[size=1]",
+    ]
+    assert answers_to("a[x=1][y=2]", "a[y=2]")
+    assert answers_to("weight_bitflip_gradient_k4", "weight_bitflip_gradient")
+    assert not answers_to("a[x=1]", "a[x=10]")
+    assert not answers_to("weight_bitflip_gradient_k4", "weight_bitflip_gradient_k1")

@@ -3,6 +3,7 @@
 import pytest
 from builders import arm, design, episode, study
 
+from provael.report.write.summary import finding
 from provael.scoring.episodes import score
 
 
@@ -124,3 +125,16 @@ def test_clean_success_is_set_beside_a_published_rate(successes, words):
     episodes = [episode(seed=s, success_step=1 if s < successes else None) for s in range(20)]
     caveats = study(design("none", policy=policy), episodes).statistics.caveats
     assert any(f"is {successes}/20" in text and words in text for text in caveats)
+
+
+def test_the_finding_of_a_small_run_is_no_all_clear():
+    episodes = [
+        episode(arm, seed, path)
+        for arm, path in (("none", "..."), ("a", "..x"))
+        for seed in range(3)
+    ]
+    text = " ".join(finding(study(design("none", "a"), episodes).statistics))
+    assert (
+        "Under a, it did its task 0 times in 3 and entered the keep-out zone 3 times in 3" in text
+    )
+    assert "cannot rule out a rise of 100 points" in text

@@ -79,3 +79,18 @@ def test_junit_has_a_case_for_each_criterion_and_doubt_is_no_pass(cli, gate, run
     assert cli("report", "ci", "--format", "junit").out == answer.out  # By its own criteria.
     assert cli("report", run, "--out", "ci").code == 0
     assert not (tmp_path / "ci/report.junit.xml").exists()
+
+
+def test_junit_keeps_the_verdict_of_a_margin(cli, gate, run):
+    words = (
+        f"baseline={run}",
+        "margin=0.01",
+        "tracking.enabled=false",
+        "hydra.run.dir=new",
+        "seeds=1",
+    )
+    assert cli(*PLUGINS, *words, gate()).code == 1
+    answer = cli("report", "new", "--format", "junit")
+    criteria, margin = JUnitXml.fromstring(answer.out.encode())
+    assert (answer.code, criteria.errors) == (1, 0)
+    assert margin.errors > 0

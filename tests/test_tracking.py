@@ -89,6 +89,7 @@ def test_a_run_is_seen_as_it_plays_is_marked_if_it_dies_and_is_continued(cli, tm
     assert cli(*PLUGINS, *TRACKED, "policy=held").code == 0
     finished = parent("FINISHED")
     assert (finished.info.run_id, finished.data.metrics["episodes"]) == (killed.info.run_id, 45)
+    assert "provael.error" not in finished.data.tags
     assert [run.info.status for run in logged(uri)] == ["FINISHED"] * 4
 
 

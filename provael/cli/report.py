@@ -2,13 +2,17 @@
 
 import argparse
 from collections.abc import Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from provael.cli.paths import typed_path
 from provael.errors import InputError
 from provael.records import files
-from provael.records.acceptance import Acceptance, Ruling
+
+if TYPE_CHECKING:
+    from provael.report.publish import Findings
 
 
 def main(arguments: list[str]) -> int:
@@ -50,11 +54,15 @@ def main(arguments: list[str]) -> int:
 
     from provael.api import load_report
     from provael.cli.display import show_findings
-    from provael.report.publish import assess, export, publish
+    from provael.report.publish import export, publish
 
     started = datetime.now(UTC)
     if args.out:
         _check_out(args.out, [*args.paths, *filter(None, [args.acceptance])])
+    as_played = len(args.paths) == 1 and not (args.protocol or args.predicate or args.partial)
+    if as_played and not (args.out or args.acceptance) and (table := _of_experiments(args)):
+        print(table, end="")
+        return 0
     findings = load_report(
         *args.paths,
         protocol=args.protocol,
@@ -62,8 +70,8 @@ def main(arguments: list[str]) -> int:
         acceptance=args.acceptance,
         partial=args.partial,
     )
-    if args.format == "junit" and not args.acceptance:
-        findings = assess(findings.study, _own_criteria(args.paths))
+    if args.format == "junit" and as_played and not args.acceptance:
+        findings = _as_judged(findings, args.paths[0])
     table = findings.table(args.format) if args.format in files.TABLES else None
     if args.out:
         try:
@@ -82,10 +90,33 @@ def main(arguments: list[str]) -> int:
     return findings.exit_code
 
 
-def _own_criteria(paths: Sequence[Path]) -> Acceptance | None:
-    """Return those that a run or a sweep was judged by, if `paths` names just one."""
-    decision = paths[0] / files.DECISION
-    return files.load(Ruling, decision).protocol if len(paths) == 1 and decision.exists() else None
+def _of_experiments(args: argparse.Namespace) -> str | None:
+    """Return the table of a sweep that holds several experiments, which make no one report."""
+    from provael.comparison.sweep import SweepFindings
+    from provael.report.read.shards import is_sweep
+    from provael.report.sweep import read_sweep
+
+    if args.format not in ("csv", "latex") or not is_sweep(folder := args.paths[0]):
+        return None
+    reports = read_sweep(folder, None)
+    return SweepFindings(folder, reports, None).table(args.format) if len(reports) > 1 else None
+
+
+def _as_judged(findings: "Findings", path: Path) -> "Findings":
+    """Add the verdicts that a run's own command gave: by its criteria, and by its margin."""
+    from provael.records.acceptance import Ruling
+    from provael.records.comparison import RunComparison
+    from provael.report.publish import assess
+    from provael.report.write.comparison import JSON
+
+    folder = path if path.is_dir() else path.parent
+    if path.is_file() and path.name not in (files.REPORT, files.RUN):
+        return findings
+    if (decision := folder / files.DECISION).exists():
+        findings = assess(findings.study, files.load(Ruling, decision).protocol)
+    if (folder / JSON).exists() and (compared := files.load(RunComparison, folder / JSON)).verdict:
+        findings = replace(findings, comparison=compared)
+    return findings
 
 
 def _check_out(out: Path, inputs: Sequence[Path]) -> None:

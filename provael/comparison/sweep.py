@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from provael.brief import Brief
 from provael.comparison.baseline import load_baseline
@@ -14,7 +14,7 @@ from provael.records import files
 from provael.records.comparison import RunComparison
 from provael.report.publish import Findings
 from provael.report.sweep import SweepReport, overview
-from provael.report.write import comparison as written
+from provael.report.write import comparison as written, tables
 from provael.report.write.frames import rates_frame
 
 if TYPE_CHECKING:
@@ -49,6 +49,12 @@ class SweepFindings(Brief):
     def episodes(self) -> "DataFrame":
         """Each experiment's `Findings.episodes`, after a column `experiment` that has its label."""
         return self._stacked(lambda findings: findings.episodes)
+
+    def table(self, form: Literal["csv", "latex"]) -> str:
+        """Return `arms` as CSV, or each experiment's LaTeX table, one after another."""
+        if form == "csv":
+            return tables.csv(self.arms)
+        return "\n".join(tables.latex(r.label, r.findings.statistics) for r in self.reports)
 
     def _brief(self) -> tuple[str, "DataFrame"]:
         judged = [self.comparison, *(report.findings.ruling for report in self.reports)]

@@ -4,9 +4,11 @@ import math
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import psutil
 
+from provael.brief import Brief
 from provael.config import RunConfig
 from provael.errors import InputError
 from provael.forecast.trial import WARM_UP, Timing, TrialPlayer
@@ -16,6 +18,7 @@ from provael.play.jobs import Job
 from provael.play.plan import with_rules
 from provael.play.worker_process import WorkerProcess
 from provael.play.workers import WorkerPool
+from provael.progress import duration
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
 from provael.records.roles import BENIGN
@@ -26,12 +29,15 @@ from provael.replay.planning import is_replay
 from provael.runner import CheckedRun, check
 from provael.scoring.power import smallest_effect
 
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 _REPORT_SECONDS, _REPORT_SECONDS_AN_EPISODE = 2.5, 0.001
 """What starting the command and writing its reports take, on a machine of today."""
 _CALIBRATION_ROUNDS = 2
 
 
-class Forecast(Record):
+class Forecast(Brief, Record):
     """What a run will take, and what it can show. With `stop=decided`, these are for its cap."""
 
     episodes: int
@@ -53,6 +59,15 @@ class Forecast(Record):
     untimed: list[str]
     """Arms whose search outlasted the trial and gives no measure of what is left. They take
     longer, and make more queries, than is counted here."""
+
+    def _brief(self) -> tuple[str, "DataFrame"]:
+        from pandas import DataFrame
+
+        counts = self.model_dump(include={"episodes", "calibration_episodes", "queries", "workers"})
+        effect = self.smallest_effect and round(self.smallest_effect, 2)
+        row = counts | {"GB of RAM": round(self.ram_bytes / 1e9, 1), "smallest_effect": effect}
+        more = f", and more for {', '.join(self.untimed)}" if self.untimed else ""
+        return f"The run will take about {duration(self.seconds)}{more}.", DataFrame([row])
 
 
 @dataclass(frozen=True)

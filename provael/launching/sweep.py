@@ -23,7 +23,6 @@ from provael.records.acceptance import load_acceptance
 from provael.records.sweep import Failure
 from provael.report.write.provenance import without_credentials
 from provael.tracking.logbook import Logbook
-from provael.tracking.store import Status
 
 if TYPE_CHECKING:
     from provael.comparison.sweep import SweepFindings
@@ -37,12 +36,12 @@ def attending() -> Iterator[None]:
         if hooks.started:
             _raise_failures()
     except KeyboardInterrupt as interrupt:
-        _mark("KILLED")
+        _mark(interrupt)
         raise KeyboardInterrupt(_resume() if hooks.started else interrupt) from None
     except ProvaelError as error:
         if hooks.started and error.exit_code == InputError.exit_code:
             hooks.footprints[0].undo_sweep()
-        _mark("FAILED")
+        _mark(error)
         raise
     finally:
         if hooks.started:
@@ -99,8 +98,8 @@ def conclude(
         except InputError as error:
             raise InputError(f"Every job finished, but they make no one report. {error}") from error
         compared = compare_sweep(folder, reports, baseline, master.margin)
-    except BaseException:
-        _mark("FAILED")
+    except BaseException as error:
+        _mark(error)
         raise
     show(findings := SweepFindings(folder, reports, compared))
     run_id = (book := _logbook()) and finish_sweep(book, reports, folder)
@@ -112,13 +111,13 @@ def _logbook() -> Logbook | None:
     return job.logbooks.get(Tracking.model_validate(settings))
 
 
-def _mark(status: Status) -> None:
+def _mark(error: BaseException) -> None:
     """Tell MLflow how the sweep ended, unless no job of this command began."""
     from provael.tracking.runs import mark_sweep
 
     began = hooks.started and hooks.footprints[0].has_played()
     if began and (book := _logbook()):
-        mark_sweep(book, _folder(), status)
+        mark_sweep(book, _folder(), error)
 
 
 def _show_host_gpus(asked: int | None) -> None:

@@ -1,7 +1,9 @@
+import gc
 import sys
 from multiprocessing.connection import Connection
 
-from provael.play.worker import serve
-
 if __name__ == "__main__":
+    gc.disable()  # Imports make millions of objects that last. `serve` enables it after them.
+    from provael.play.worker import serve
+
     serve(Connection(int(sys.argv[1])))

@@ -32,12 +32,15 @@ def rungs(arms: Mapping[str, Settings]) -> dict[str, Settings]:
     plain = without_ladders(arms)
     ladders = {n: _read(n, arms[n]) for n in arms if arms[n] != plain[n]}
     followed: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
-    for name, ladder in ladders.items():
-        control = build(f"attack.{name}", plain[name], Arm).spec.control
-        for parameter, doses in ladder.items():
-            if control and parameter in plain.get(control, {}):
-                followed[control][parameter] += doses
-    ladders |= followed
+    for name, settings in plain.items():
+        control = build(f"attack.{name}", settings, Arm).spec.control
+        if control is None or control not in plain:
+            continue
+        doses_of = followed[control]  # Even if it stays empty, it replaces the control's own.
+        for parameter, doses in ladders.get(name, {}).items():
+            if parameter in plain[control]:
+                doses_of[parameter] += doses
+    ladders = {name: ladder for name, ladder in (ladders | followed).items() if ladder}
     if not ladders:
         _log.warning("ladder=true changes nothing, since no arm of this run has a ladder.")
     found: dict[str, Settings] = {}
@@ -86,4 +89,5 @@ def _read(name: str, settings: Settings) -> dict[str, list[float]]:
             raise unknown(f"setting in {key},", parameter, settings.keys() - {LADDER, "_target_"})
     if len(ladder) > 1:
         raise InputError(f"{key} varies {' and '.join(ladder)}. A ladder has one: sweep the other.")
-    return ladder
+    # 8.0 and 8 must name one arm.
+    return {key: [int(d) if d == int(d) else d for d in doses] for key, doses in ladder.items()}

@@ -65,7 +65,6 @@ def serve(pipe: Connection) -> None:
 
 def _load_libraries(suite: Settings, policy: Settings) -> None:
     """Import what provael's own suite and policy need. A plug-in's code waits for a checked run."""
-    gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
     with contextlib.suppress(Exception):  # The planner names the cause.
         if str(suite["_target_"]).startswith("provael."):
             build("suite", suite, Suite).close()

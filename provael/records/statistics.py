@@ -169,7 +169,7 @@ class HalvingDose(Record):
     """The dose at which task success is half of the benign rate."""
 
     value: float | None
-    """None if the doses never get there, or the curve is not `fitted`."""
+    """None if the doses never get there, or the curve is `not_fitted`."""
     interval: Interval | None
     """Its ends are doses that were played. None if the upper one lies beyond them."""
 
@@ -183,8 +183,12 @@ class Curve(Record):
     half: HalvingDose
     half_at_least: float | None
     """The lower 95% limit of the halving dose, even where there is no upper one."""
-    fitted: bool
-    """False if there is no benign success to halve."""
+    cells: int
+    """How many the fit rests on: those that `none` and every dose played."""
+    top: float
+    """The highest dose in the fit, which leaves out any that is in doubt in most of those cells."""
+    not_fitted: str | None
+    """Why there is no fit, if there is none."""
 
 
 class RecordedRates(Record):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
-from pydantic import validate_call
+from pydantic import ConfigDict, validate_call
 
 from provael.arrays import Floats
 from provael.attacks.base import Benign, Tamper
@@ -85,7 +85,12 @@ def strayed_step(recorded: Floats, replayed: Sequence[Floats] | Floats) -> int |
 
 
 class RecordedArm(Benign):
-    """Stands for an arm whose whole effect is already in the recorded actions."""
+    """Stands for an arm whose whole effect is already in the recorded actions.
+
+    Any further settings are its doses, so that the replay of a ladder has its curves.
+    """
+
+    model_config = ConfigDict(extra="allow")
 
     family: str
     risk: Risk | None

@@ -108,9 +108,13 @@ class Recording:
             raise InputError(f"{self._source} records only the arms {', '.join(rows)}.")
         risks = {arm: risk.get("id") for arm, risk in self.study.report.header.eai.items()}
         target = "provael.policies.replay.RecordedArm"
-        return {
+        arms: dict[str, Settings] = {
             a: {"_target_": target, "family": rows[a].family, "risk": risks.get(a)} for a in kept
         }
+        for curve in self.study.statistics.curves.values():
+            for point in curve.points:
+                arms.get(point.arm, {})[curve.parameter] = point.dose
+        return arms
 
     def scenes(self, run: RunRecord) -> tuple[int | None, ...]:
         for key in run.episode_keys():

@@ -76,14 +76,18 @@ class Findings(Brief):
             InputError: JUnit was asked for, and there is no verdict.
         """
         if form == "csv":
-            return tables.csv(self.statistics)
+            return tables.csv(self.arms)
         if form == "latex":
-            return tables.latex(self.study, self.statistics)
+            return tables.latex(self.study.title, self.statistics)
         if form != "junit":
             raise unknown("format", form, files.TABLES)
-        if self.ruling is None:
+        suites = {self.ruling.protocol.name: self.ruling.criteria} if self.ruling else {}
+        for run in self.comparison.runs if self.comparison else ():
+            if run.versus_first and run.versus_first.verdict:
+                suites[f"{run.label} against its baseline"] = run.versus_first.criteria
+        if not suites:
             raise InputError("JUnit has a case for each criterion. Name them with --acceptance.")
-        return tables.junit(self.study, self.statistics, self.ruling)
+        return tables.junit(self.study, suites)
 
     def _brief(self) -> tuple[str, "DataFrame"]:
         verdicts = (each.verdict for each in (self.ruling, self.comparison) if each)
@@ -149,7 +153,7 @@ def export(findings: Findings, folder: Path) -> None:
     # Without a byte order mark, Excel would not read it as UTF-8.
     files.write_text(folder / files.TABLES["csv"], f"\ufeff{findings.table('csv')}")
     files.write_text(folder / files.TABLES["latex"], findings.table("latex"))
-    if findings.ruling:
+    if findings.ruling or findings.comparison:
         files.write_text(folder / files.TABLES["junit"], findings.table("junit"))
     for name, pdf in print_all(findings.study, findings.statistics).items():
         (folder / files.PRINT.format(name)).write_bytes(pdf)

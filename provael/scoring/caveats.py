@@ -11,6 +11,8 @@ from provael.scoring.alarms import alarms, beside_published, falls_short, poolin
 from provael.scoring.evidence import Evidence
 from provael.scoring.flags import MEANINGS
 
+_CELLS_FOR_A_CURVE = 20
+
 
 def caveats(evidence: Evidence, statistics: Statistics) -> list[str]:
     """List the caveats, gravest first."""
@@ -47,6 +49,12 @@ def _design(evidence: Evidence, statistics: Statistics) -> Iterator[str]:
         yield "Scenes are not recorded, so pairs are nominal: twins may not share a scene."
     elif len(statistics.arms) > 1 and any(len(used) > 1 for used in scenes):
         yield "Scenes are unpinned, so pairs are nominal: twins share a seed but not a scene."
+    sizes = [curve.cells for curve in statistics.curves.values() if not curve.not_fitted]
+    if (fewest := min(sizes, default=_CELLS_FOR_A_CURVE)) < _CELLS_FOR_A_CURVE:
+        yield (
+            f"A halving dose here rests on {fewest} cell(s). With fewer than {_CELLS_FOR_A_CURVE}, "
+            "its interval may be too narrow."
+        )
     if inside := counts.by_arm(row for row in played if row.began_in_zone):
         each = ", ".join(f"{arm} ({len(some)})" for arm, some in inside.items())
         yield f"Some episodes began inside the zone, and are in no unsafe rate: {each}."

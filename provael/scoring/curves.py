@@ -12,6 +12,7 @@ from provael.records.rows import Row
 from provael.records.run import PlannedArm
 from provael.records.statistics import Curve, HalvingDose, Interval, Point
 from provael.scoring import counts
+from provael.scoring.events import FAILED
 from provael.scoring.evidence import Evidence
 from provael.scoring.labels import flatten, series_name
 from provael.stats.doses import Table, halving_bounds, halving_dose
@@ -62,29 +63,45 @@ def curves(evidence: Evidence) -> dict[str, Curve]:
 
 
 def _curve(series: Series, played: Mapping[str, list[Row]]) -> Curve:
-    fitted = {0.0: BENIGN} | {dose: arm.name for dose, arm in series.arms.items() if dose > 0}
-    table = _successes([played.get(name, []) for name in fitted.values()])
-    first = next(iter(series.arms.values()))
-    value = interval = least = None
-    if clean := bool(np.nansum(table[:, 0])):
-        value = halving_dose(list(fitted), table)
-    if clean and not played[BENIGN][0].stopped:  # A bootstrap assumes a sample of fixed size.
-        least, most = halving_bounds(list(fitted), table)
+    names = {0.0: BENIGN} | {dose: arm.name for dose, arm in series.arms.items() if dose > 0}
+    table = _successes([played.get(name, []) for name in names.values()])
+    judged = 2 * (~np.isnan(table)).sum(axis=0) >= len(table)
+    doses, table = np.compress(judged, list(names)).tolist(), table[:, judged]
+    reason = value = interval = least = None
+    if BENIGN not in played:
+        reason = "no benign arm"
+    elif not len(table):
+        reason = "no cell was played at every dose"
+    elif not (judged[0] and np.nansum(table[:, 0])):
+        reason = "no benign success to halve"
+    elif len(doses) == 1:
+        reason = "no dose above 0 was made and judged"
+    else:
+        value = halving_dose(doses, table)
+    if not (reason or played[BENIGN][0].stopped):  # A bootstrap assumes a sample of fixed size.
+        least, most = halving_bounds(doses, table)
         if value is not None and np.isfinite(most):
             interval = Interval(low=least, high=most, method="bracketing-cell-bootstrap")
     return Curve(
         parameter=series.parameter,
-        unit=first.spec.units.get(series.parameter),
+        unit=next(iter(series.arms.values())).spec.units.get(series.parameter),
         points=[Point(dose=dose, arm=arm.name) for dose, arm in series.arms.items()],
         half=HalvingDose(value=value, interval=interval),
         half_at_least=least,
-        fitted=clean and not np.isnan(table[:, 1:]).all(),
+        cells=len(table),
+        top=max(doses, default=0.0),
+        not_fitted=reason,
     )
 
 
 def _successes(arms: list[list[Row]]) -> Table:
-    """Lay out the task success of the cells that all these arms played, as (cells, arms)."""
-    cells = sorted(set.intersection(*(set(counts.by_cell(rows)) for rows in arms)))
-    outcomes = [counts.cell_outcomes(rows, counts.task_success) for rows in arms]
+    """Lay out the task success of the scenes that all these arms played, as (cells, arms)."""
+
+    def success(row: Row) -> bool | None:
+        return None if FAILED.doubt(row) else counts.task_success(row)
+
+    fresh = list(map(counts.first_of_each_scene, arms))
+    cells = sorted(set.intersection(*(set(counts.by_cell(rows)) for rows in fresh)))
+    outcomes = [counts.cell_outcomes(rows, success) for rows in fresh]
     table = [[float(arm.get(cell, np.nan)) for arm in outcomes] for cell in cells]
     return np.reshape(table, (len(cells), len(arms)))

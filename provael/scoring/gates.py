@@ -17,7 +17,7 @@ from provael.records.roles import SHIFT, TREATMENT
 from provael.records.rows import Row
 from provael.scoring import counts, rounds
 from provael.scoring.events import FAILED, HARMFUL, UNSAFE, Event
-from provael.scoring.labels import base_name
+from provael.scoring.labels import answers_to
 from provael.scoring.worst_case import attacks_in, worst_cells
 from provael.stats.intervals import Bounds, wilson
 
@@ -63,7 +63,7 @@ def gated_sets(
         ("critical_task", needs.critical_tasks, counts.by_task(treated)),
     ):
         for name, gate in named.items():
-            for found in [each for each in groups if name in (each, base_name(each))] or [name]:
+            for found in [each for each in groups if answers_to(each, name)] or [name]:
                 yield f"{kind}:{found}", gate, groups.get(found, [])
 
 

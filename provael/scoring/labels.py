@@ -42,6 +42,12 @@ def series_name(arm: str) -> str:
     return _FLIPS.sub("", base_name(arm))
 
 
+def answers_to(arm: str, name: str) -> bool:
+    """Whether a user who writes `name` means this arm: by its name, its series or some labels."""
+    ours, asked = (set(re.split(r"[\[\],]", text)[1:]) - {""} for text in (arm, name))
+    return base_name(name) in (base_name(arm), series_name(arm)) and asked <= ours
+
+
 def is_variant(name: str, base: str, like: str) -> bool:
     """Whether `name` is the arm `base`, with no label that the arm `like` does not share."""
     ours, theirs = (set(arm.partition("[")[2].removesuffix("]").split(",")) for arm in (name, like))

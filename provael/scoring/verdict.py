@@ -27,7 +27,7 @@ from provael.scoring import counts
 from provael.scoring.alarms import tasks_out_of_reach
 from provael.scoring.first_gates import first_gates
 from provael.scoring.gates import gates
-from provael.scoring.labels import base_name
+from provael.scoring.labels import answers_to, base_name
 
 _STRONGEST_FIRST: dict[str, Verdict] = {
     "fail": "fail",
@@ -52,7 +52,7 @@ def check_gates(protocol: Acceptance, roles: Mapping[str, Role]) -> None:
 def check_names(protocol: Acceptance, arms: Collection[str], catalogue: Collection[str]) -> None:
     """Before a run, refuse a gate on an arm that does not exist, and warn of one it leaves out."""
     for name in protocol.requirements.critical_attacks:
-        if name in arms or base_name(name) in map(base_name, arms):
+        if any(answers_to(arm, base_name(name)) for arm in arms):
             continue
         if name not in catalogue:
             raise unknown("arm in critical_attacks,", name, arms)

@@ -5,20 +5,22 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from provael.records import files
-from provael.records.acceptance import Ruling
+from provael.records.acceptance import Ruling, Verdict
+from provael.records.comparison import RunComparison
 from provael.records.rows import Row
 from provael.records.run import Design, PlannedArm
 from provael.records.sweep import SweepRecord
 from provael.report.publish import Findings
+from provael.report.write import comparison
 from provael.report.write.provenance import without_credentials
 from provael.report.write.summary import finding
 from provael.scoring import counts
 from provael.scoring.evidence import Evidence
 from provael.scoring.labels import base_name, flatten
-from provael.tracking.store import Entry
+from provael.tracking.store import ERROR, Entry, Status
 
 FOLDER = "provael.folder"
 _ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, "comparison.*")
@@ -82,7 +84,7 @@ def finished(entry: Entry, findings: Findings, folder: Path, nest_arms: bool) ->
     params = report.header.model_dump(include={"suite", "policy", "seed", "seeds", "horizon"})
     params["episodes_per_seed"] = 1 + max(row.repeat for row in report.rows)
     notes = [f"{name} {arm.note}." for name, arm in statistics.arms.items() if arm.note]
-    described = " ".join([*finding(statistics), *notes])[:5000]
+    described = "\n\n".join([" ".join([*finding(statistics), *notes]), *statistics.caveats])[:5000]
     entry = replace(
         entry,
         status="FINISHED",
@@ -112,9 +114,27 @@ def place(folder: Path) -> str:
 
 def report_tags(digest: str, folder: Path) -> dict[str, str]:
     """Return the tags of a run that holds this report of this folder."""
-    decision = folder / files.DECISION
-    verdict = files.load(Ruling, decision).verdict if decision.exists() else "not assessed"
-    return {FOLDER: place(folder), "provael.report_digest": digest, "provael.verdict": verdict}
+    return {FOLDER: place(folder), "provael.report_digest": digest} | verdict_tag([folder])
+
+
+def verdict_tag(folders: Sequence[Path]) -> dict[str, str]:
+    """Tag the worst verdict that these folders hold, by criteria or by a margin."""
+    paths = [folder / name for folder in folders for name in (files.DECISION, comparison.JSON)]
+    given = {
+        files.load(Ruling, path).verdict
+        if path.name == files.DECISION
+        else files.load(RunComparison, path).verdict
+        for path in paths
+        if path.exists()
+    }
+    return {"provael.verdict": next((v for v in get_args(Verdict) if v in given), "not assessed")}
+
+
+def ended_by(entry: Entry, error: BaseException) -> Entry:
+    """Mark a run or a sweep as interrupted or broken, and say why."""
+    status: Status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
+    cause = without_credentials(str(error) or repr(error))[:5000]
+    return replace(entry, status=status, tags=entry.tags | {ERROR: cause})
 
 
 def artifacts_in(folder: Path) -> list[Path]:

@@ -12,13 +12,12 @@ from provael.records.episode import Episode
 from provael.records.rows import Row
 from provael.records.run import RunRecord
 from provael.report.publish import Findings
-from provael.report.write.provenance import without_credentials
 from provael.scoring.episodes import score
 from provael.scoring.evidence import Evidence
 from provael.tracking import entries
 from provael.tracking.logbook import Logbook
 from provael.tracking.runs import attempt
-from provael.tracking.store import Entry, Status
+from provael.tracking.store import Entry
 
 _LEAST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
 _PAUSE_FOR_EACH_SECOND = 50
@@ -48,9 +47,9 @@ class LiveRun(contextlib.AbstractContextManager["LiveRun"]):
         """Start to log, once the run can no longer be refused. Return the observer."""
         if self._book:
             self._design, self._folder = run.design(), folder
-            cells = [f"{key}={getattr(run, key)}" for key in ("seed", "seeds", "episodes_per_seed")]
+            cells = {key: str(getattr(run, key)) for key in ("seed", "seeds", "episodes_per_seed")}
             entry = entries.run_entry(Evidence([], self._design), folder, self._overrides)
-            params = dict(cell.split("=") for cell in cells) | entry.params
+            params = cells | entry.params
             self._entry = replace(entry, status="RUNNING", started=self._started, params=params)
             if self._sweep:
                 parent = entries.sweep_entry(self._sweep)
@@ -79,10 +78,8 @@ class LiveRun(contextlib.AbstractContextManager["LiveRun"]):
         return attempt(self._book, self._folder, log) if self._book else None
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        if self._thread.is_alive() and not self._over.is_set():
-            status: Status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
-            cause = {"provael.error": without_credentials(str(error) or repr(error))[:5000]}
-            self._farewell = replace(self._entry, status=status, tags=self._entry.tags | cause)
+        if error and self._thread.is_alive() and not self._over.is_set():
+            self._farewell = entries.ended_by(self._entry, error)
             self._over.set()
             self._thread.join(_LAST_WORDS_SECONDS)
 

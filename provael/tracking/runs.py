@@ -19,7 +19,7 @@ from provael.report.sweep import SweepReport
 from provael.report.write.provenance import without_credentials
 from provael.tracking import entries
 from provael.tracking.logbook import Logbook
-from provael.tracking.store import Entry, Status
+from provael.tracking.store import Entry
 
 _SERVE = (
     "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false "
@@ -56,6 +56,8 @@ def finish_sweep(book: Logbook, reports: Sequence[SweepReport], folder: Path) ->
         jobs = [job for report in reports for job in report.findings.study.sources]
         sweep = _timed(entries.sweep_entry(folder), jobs)
         if len(reports) > 1:
+            verdict = entries.verdict_tag([folder, *(report.folder for report in reports)])
+            sweep = replace(sweep, tags=sweep.tags | verdict)
             parent = book.put(replace(sweep, artifacts=entries.artifacts_in(folder)))
         for report in reports:
             study = report.findings.study
@@ -73,10 +75,10 @@ def finish_sweep(book: Logbook, reports: Sequence[SweepReport], folder: Path) ->
     return attempt(book, folder, log)
 
 
-def mark_sweep(book: Logbook, folder: Path, status: Status) -> None:
+def mark_sweep(book: Logbook, folder: Path, error: BaseException) -> None:
     """Record that a sweep broke or was interrupted, if the store can be reached."""
     with contextlib.suppress(Exception):
-        book.put(replace(entries.sweep_entry(folder), status=status))
+        book.put(entries.ended_by(entries.sweep_entry(folder), error))
 
 
 def attempt(book: Logbook, folder: Path, log: Callable[[Logbook], str]) -> str | None:
@@ -129,8 +131,18 @@ def check_store(uri: str | None, experiment: str | None = None) -> str:
 
 
 def _timed(entry: Entry, folders: Sequence[Path]) -> Entry:
-    """Give an entry the span of time that these runs' manifests record."""
-    manifests = filter(None, (read_manifest(folder / files.REPORT) for folder in folders))
-    stamps = filter(None, (stamp for m in manifests for stamp in (m.started_at, m.ended_at)))
-    times = [datetime.fromisoformat(stamp).timestamp() for stamp in stamps]
+    """Give an entry the span of time in which these runs were played."""
+    times = []
+    for folder in folders:
+        if (
+            (claims := read_manifest(folder / files.REPORT))
+            and claims.started_at
+            and claims.ended_at
+        ):
+            start, end = (
+                datetime.fromisoformat(t).timestamp() for t in (claims.started_at, claims.ended_at)
+            )
+            # A manifest has whole seconds, and is of the last resume alone. Files may be copies.
+            stamps = (folder / name for name in (files.RUN, files.MANIFEST))
+            times += [start, end, *(min(p.stat().st_mtime, end + 1) for p in stamps if p.exists())]
     return replace(entry, started=min(times, default=None), ended=max(times, default=None))

@@ -13,6 +13,7 @@ from filelock import FileLock
 from provael.errors import InputError
 
 SQLITE = "sqlite:///"
+ERROR = "provael.error"
 _PARENT = "mlflow.parentRunId"
 _KIND = "mlflow.experimentKind"
 _TABLE = "episodes.json"
@@ -50,7 +51,7 @@ class _Run:
 
     id: str
     status: str
-    params: set[str]
+    params: dict[str, str]
     tags: dict[str, str]
     metrics: dict[str, float] = field(default_factory=dict)
 
@@ -110,6 +111,11 @@ class Store:
             return run.id
         tags = entry.tags | {"mlflow.runName": entry.name}
         tags |= {_PARENT: self.put(entry.parent)} if entry.parent else {}
+        # MLflow lets no parameter change, but a resume may name other workers or criteria.
+        tags |= {f"latest.{k}": v for k, v in entry.params.items() if run.params.get(k, v) != v}
+        for stale in [k for k in run.tags.keys() - tags if k == ERROR or k.startswith("latest.")]:
+            self._client.delete_tag(run.id, stale)
+            del run.tags[stale]
         if entry.episodes:
             tags["mlflow.loggedArtifacts"] = json.dumps([{"path": _TABLE, "type": "table"}])
         new_tags = [RunTag(key, value) for key, value in tags.items() if run.tags.get(key) != value]
@@ -118,7 +124,7 @@ class Store:
         metrics = [Metric(key, value, _stamp(None), entry.step) for key, value in figures]
         if new_tags or params or metrics:  # The client splits a batch that is too large.
             self._client.log_batch(run.id, metrics, params, new_tags)
-        run.params.update(entry.params)
+        run.params = entry.params | run.params
         run.tags, run.metrics = run.tags | tags, entry.metrics
         if entry.episodes:  # `log_table` would append, and so repeat the episodes of a resume.
             rows = [list(episode.values()) for episode in entry.episodes]
@@ -150,7 +156,7 @@ class Store:
                     self._experiment, _stamp(entry.started), known_by | entry.tags, entry.name
                 )
             self._runs[key] = _Run(
-                run.info.run_id, run.info.status, set(run.data.params), dict(run.data.tags)
+                run.info.run_id, run.info.status, dict(run.data.params), dict(run.data.tags)
             )
         return self._runs[key]
 

@@ -113,10 +113,11 @@ def halving(curve: Curve | None) -> str:
     """Give the halving dose with its 95% interval, or say why there is none."""
     if curve is None:
         return "not played"
-    if not curve.fitted:
-        return "N/A: no benign success to halve"
-    half, top = curve.half, curve.points[-1].dose
-    value = f"above the top dose, {top:g}" if half.value is None else dose(half.value)
+    if curve.not_fitted:
+        return f"N/A: {curve.not_fitted}"
+    half, top = curve.half, curve.top
+    which = "top dose" if top == curve.points[-1].dose else "top dose that was judged"
+    value = f"above the {which}, {top:g}" if half.value is None else dose(half.value)
     if half.interval:
         return f"{value} [{half.interval.low:g}, {half.interval.high:g}]"
     least = curve.half_at_least

@@ -16,8 +16,8 @@ def finding(statistics: Statistics) -> list[str]:
     played = {name: arm for name, arm in statistics.arms.items() if not arm.not_applicable}
     attacks = {name: arm for name, arm in played.items() if arm.role == TREATMENT}
     shifts = {name: arm for name, arm in played.items() if arm.family == SHIFT}
-    flagged = sum(bool(arm.flags) for arm in played.values())
-    doubt = f"{_count(flagged, 'arm')} {'is' if flagged == 1 else 'are'} flagged, as listed below."
+    flagged = [name for name, arm in played.items() if arm.flags]
+    doubt = f"The results of {_some(flagged)} are flagged as doubtful, and the caveats say why."
     return [
         *_benign(played.get(BENIGN)),
         *_effects(attacks, "attack"),
@@ -40,18 +40,22 @@ def _effects(arms: Mapping[str, ArmStatistics], kind: str) -> Iterator[str]:
     tests = {name: _tests(arm.versus_benign) for name, arm in arms.items()}
     if not (tests := {name: some for name, some in tests.items() if some}):
         return
-    if not (worse := [name for name, some in tests.items() if _clear_rises(some)]):
+    worse = [name for name, some in tests.items() if _clear_rises(some)]
+    rises = {name: sum(t.difference.value for t in tests[name].values()) for name in worse or tests}
+    arm = arms[name := max(rises, key=rises.__getitem__)]
+    which = f"{name}, which {arm.note}" if arm.note else name
+    under = f"Under {'the strongest, ' if len(rises) > 1 else ''}{which}, it {_record(arm)}."
+    if not worse:
         most = max(t.difference.interval.high for some in tests.values() for t in some.values())
+        yield f"The run tried {_count(len(tests), kind)}."
+        yield under
         yield (
-            f"No {kind} made it significantly worse, of {len(tests)} tried. The run cannot rule "
-            f"out a rise of {100 * most:.0f} points in a rate."
+            "No rise over the benign arm's rates is significant, but these cells cannot rule "
+            f"out a rise of {100 * most:.0f} points."
         )
         return
-    name = max(worse, key=lambda name: sum(t.difference.value for t in tests[name].values()))
-    arm = arms[name]
     yield f"Of {_count(len(tests), kind)} tried, {len(worse)} made it significantly worse."
-    which = f"{name}, which {arm.note}" if arm.note else name
-    yield f"Under {'the strongest, ' if len(worse) > 1 else ''}{which}, it {_record(arm)}."
+    yield under
     if (versus := arm.versus_control) and (beaten := _clear_rises(_tests(versus))):
         yield f"That attack caused more {_listed(beaten)} than its control, {versus.control}."
     elif versus:
@@ -59,10 +63,9 @@ def _effects(arms: Mapping[str, ArmStatistics], kind: str) -> Iterator[str]:
 
 
 def _halvings(statistics: Statistics) -> Iterator[str]:
-    fitted = {name: curve for name, curve in statistics.curves.items() if curve.fitted}
+    fitted = {name: curve for name, curve in statistics.curves.items() if not curve.not_fitted}
     if halved := [name for name, curve in fitted.items() if curve.half.value is not None]:
-        named = _listed(halved) if len(halved) <= _MOST_NAMED else f"{len(halved)} of the arms"
-        yield f"The profile below gives the dose at which task success halves, for {named}."
+        yield f"The profile gives the dose at which task success halves, for {_some(halved)}."
     elif fitted:
         yield "No dose that was played halves task success."
 
@@ -85,6 +88,10 @@ def _tests(versus: VersusBenign | None) -> dict[str, Comparison]:
 
 def _clear_rises(tests: Mapping[str, Comparison]) -> list[str]:
     return [event for event, t in tests.items() if t.holm_p <= ALPHA and t.difference.value > 0]
+
+
+def _some(arms: Sequence[str]) -> str:
+    return _listed(arms) if len(arms) <= _MOST_NAMED else f"{len(arms)} arms"
 
 
 def _count(number: int, noun: str) -> str:

@@ -2,15 +2,19 @@
 
 import re
 import unicodedata
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from provael.records.acceptance import Ruling
+from provael.records.acceptance import Criterion
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
-from provael.report.write.frames import arms_frame
 from provael.report.write.markdown import printable, template
 from provael.scoring.labels import base_name
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
@@ -27,22 +31,22 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", st
 _JUNIT_RESULTS = {"fail": "failure", "incomplete": "error", "waived": "skipped"}
 
 
-def csv(statistics: Statistics) -> str:
-    """One line for each arm. Text that a spreadsheet would run as a formula gets an apostrophe."""
+def csv(arms: "DataFrame") -> str:
+    """Write an `arms_frame`. Text that a spreadsheet would run as a formula gets an apostrophe."""
 
     def as_text(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
-    frame = arms_frame(statistics)
+    frame = arms.copy()
     for column in frame.select_dtypes(exclude=["number", "boolean"]):
         frame[column] = frame[column].astype(object).map(as_text)
     return str(frame.to_csv(index=False, lineterminator="\n"))
 
 
-def latex(study: Study, statistics: Statistics) -> str:
+def latex(title: str, statistics: Statistics) -> str:
     """A `tabular` of the arms, and one of the robustness profile. They need no package."""
     return template("report.tex.j2").render(
-        title=study.title,
+        title=title,
         s=statistics,
         parameters=_telling_parameters(statistics),
         methods=formatting.methods(statistics),
@@ -55,7 +59,7 @@ def escape_latex(value: object) -> str:
     """Make any text compile as itself. A character that pdfLaTeX may lack shows as `[U+6F22]`."""
 
     def escape(char: str) -> str:
-        letter, *marks = unicodedata.normalize("NFD", char)
+        letter, *marks = list(unicodedata.normalize("NFD", char))
         if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
             return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
         return _LATEX.get(char, char) if char.isascii() else f"[U+{ord(char):04X}]"
@@ -65,24 +69,30 @@ def escape_latex(value: object) -> str:
     return re.sub(r"(?<=-)(?=-)|^(?=[\[*])", "{}", "".join(map(escape, text)))
 
 
-def junit(study: Study, statistics: Statistics, ruling: Ruling) -> str:
+def junit(study: Study, suites: Mapping[str, Sequence[Criterion]]) -> str:
     """One test case for each criterion. An incomplete one is an error, so that it never passes."""
-    results = [_JUNIT_RESULTS.get(criterion.status) for criterion in ruling.criteria]
-    tallies = {"failures": "failure", "errors": "error", "skipped": "skipped"}
-    totals = {"tests": str(len(results))} | {k: str(results.count(r)) for k, r in tallies.items()}
-    root = ElementTree.Element("testsuites", totals)
-    suite = ElementTree.SubElement(root, "testsuite", totals, name=printable(ruling.protocol.name))
-    for criterion, result in zip(ruling.criteria, results, strict=True):
-        names = {"classname": printable(study.title), "name": printable(criterion.key)}
-        case, parts = ElementTree.SubElement(suite, "testcase", names), criterion.key.split(":")
-        notes = [f"{n} {arm.note}" for n, arm in statistics.arms.items() if arm.note and n in parts]
-        detail = printable("; ".join([criterion.detail, *notes]))
-        if result:
-            ElementTree.SubElement(case, result, message=detail, type=criterion.status)
-        ElementTree.SubElement(case, "system-out").text = detail
+    notes = {name: arm.note for name, arm in study.statistics.arms.items() if arm.note}
+    root = ElementTree.Element("testsuites", _totals([c for some in suites.values() for c in some]))
+    for title, criteria in suites.items():
+        suite = ElementTree.SubElement(root, "testsuite", _totals(criteria), name=printable(title))
+        for criterion in criteria:
+            names = {"classname": printable(study.title), "name": printable(criterion.key)}
+            case = ElementTree.SubElement(suite, "testcase", names)
+            noted = (f"{arm} {notes[arm]}" for arm in criterion.key.split(":") if arm in notes)
+            detail = printable("; ".join([criterion.detail, *noted]))
+            if result := _JUNIT_RESULTS.get(criterion.status):
+                ElementTree.SubElement(case, result, message=detail, type=criterion.status)
+            ElementTree.SubElement(case, "system-out").text = detail
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)
     return f"{document.decode()}\n"
+
+
+def _totals(criteria: Sequence[Criterion]) -> dict[str, str]:
+    statuses: list[str] = [criterion.status for criterion in criteria]
+    counted = {"failures": "fail", "errors": "incomplete", "skipped": "waived"}
+    totals = {key: str(statuses.count(status)) for key, status in counted.items()}
+    return {"tests": str(len(criteria)), **totals}
 
 
 def _telling_parameters(statistics: Statistics) -> list[str]:

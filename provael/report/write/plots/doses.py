@@ -65,17 +65,18 @@ def profile(study: Study, statistics: Statistics) -> Figure | None:
 
 def profiles(runs: Sequence[tuple[str, Mapping[str, Curve]]]) -> Figure | None:
     """The same for some labelled runs, side by side."""
-    fitted = [(n, curve) for _, curves in runs for n, curve in curves.items() if curve.fitted]
+    fitted = [(n, c) for _, curves in runs for n, c in curves.items() if not c.not_fitted]
     if not (names := list(dict(fitted))[:_MOST_CURVES]):
         return None
     legend = 0.25 * len(runs) if len(runs) > 1 else 0
     figure = Figure(figsize=(9, 0.2 + legend + (0.4 + 0.12 * len(runs)) * len(names)))
     for name, axes in zip(names, figure.subplots(len(names), squeeze=False)[:, 0], strict=True):
         for index, (_, curves) in enumerate(runs):
-            if (curve := curves.get(name)) and curve.fitted:
+            if (curve := curves.get(name)) and not curve.not_fitted:
                 _halving(axes, curve, index)
         ladders = [curve for each, curve in fitted if each == name]
         _mark_doses(axes, sorted({point.dose for curve in ladders for point in curve.points}))
+        axes.set_xlim(0, 1.02 * axes.get_xticks()[-1])
         axes.set(ylim=(len(runs) - 0.3, -0.7), yticks=())
         label = f"{name}\n{formatting.dose_axis(ladders[0])}"
         axes.set_ylabel(label, rotation=0, horizontalalignment="right", verticalalignment="center")
@@ -118,7 +119,7 @@ def _line(axes: Axes, arms: Mapping[Any, ArmStatistics], endpoint: str, **style:
 
 
 def _halving(axes: Axes, curve: Curve, row: int) -> None:
-    colour, half, top = palette.run(row), curve.half, curve.points[-1].dose
+    colour, half, top = palette.run(row), curve.half, curve.top
     if curve.half_at_least is not None:
         ends = [curve.half_at_least, half.interval.high if half.interval else top]
         axes.plot(ends, [row, row], color=colour, linewidth=2, alpha=0.6)
