@@ -28,6 +28,7 @@ wheel: $(READY)  ## Build the wheel and try it alone, outside the checkout.
 	bash scripts/check_wheel.sh
 
 ui: $(READY)  ## Browse the runs in MLflow, on this machine only.
+	@echo 'Open http://127.0.0.1:5000/#/experiments/1/runs?workflowType=machine_learning'
 	MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false \
 		$(BIN)/mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri sqlite:///outputs/mlflow.db
 

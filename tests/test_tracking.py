@@ -20,7 +20,7 @@ from provael.report.write.provenance import without_credentials
 from provael.tracking import check_store
 
 TRACKED = (*STUB, "tracking.enabled=true", "attack=patch_hijack", "hydra.run.dir=run")
-NAME = "stub on stub: query_budget=60 protocol=v1_pinned attack=patch_hijack"
+NAME = "query_budget=60 protocol=v1_pinned attack=patch_hijack (stub on stub)"
 PARENT = "mlflow.parentRunId"
 
 
@@ -169,11 +169,11 @@ def test_a_sweep_is_the_parent_of_its_jobs_and_shows_each_arm_once(cli, tmp_path
     assert cli("-m", *TRACKED, "attack=paraphrase", "seed=0,5", "hydra.sweep.dir=sweep").code == 0
     runs = logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")
     (sweep,) = (run for run in runs if PARENT not in run.data.tags)
-    assert sweep.info.run_name.endswith("attack=paraphrase seed=0,5")
+    assert sweep.info.run_name.startswith("seed=0,5 ")
     assert sweep.data.metrics["none.unsafe.n"] == 30
     children = [run for run in runs if run.data.tags.get(PARENT) == sweep.info.run_id]
-    endings = sorted(run.info.run_name.split()[-1] for run in children)
-    assert endings == ["none", "paraphrase", "seed=0", "seed=5"]
+    starts = sorted(run.info.run_name.split()[0] for run in children)
+    assert starts == ["none", "paraphrase", "seed=0", "seed=5"]
     assert [run.info.status for run in runs] == ["FINISHED"] * 5
 
 

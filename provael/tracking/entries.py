@@ -14,6 +14,7 @@ from provael.records.rows import Row
 from provael.records.run import Design, PlannedArm
 from provael.records.sweep import SweepRecord
 from provael.report.publish import Findings
+from provael.report.read.shards import is_sweep
 from provael.report.write import comparison
 from provael.report.write.provenance import without_credentials
 from provael.report.write.summary import finding
@@ -28,15 +29,16 @@ _SAYS_NOTHING = re.compile(r"(hydra|tracking)\b|(workers|stall_seconds|gpus|laun
 """The keys that say only where and how a run is played, and not what."""
 _IN_THE_TITLE = ("suite", "policy", "defence")
 _NOTE = "mlflow.note.content"
-_LONGEST_NAME = 250
+_LONGEST_NAME = 200
 
 
 def run_entry(origin: Evidence, folder: Path, overrides: Sequence[str], title: str = "") -> Entry:
     """Describe a run before it has any figure. `origin` need have no rows."""
     typed = _by_key(overrides)
-    telling = [word for key, word in _telling(typed).items() if key not in _IN_THE_TITLE]
+    swept = _swept(folder.parent) if is_sweep(folder.parent) else {}
+    named = {key: value for key, value in typed.items() if key not in _IN_THE_TITLE}
     return Entry(
-        name=": ".join(filter(None, [title or origin.title, " ".join(telling)]))[:_LONGEST_NAME],
+        name=title[:_LONGEST_NAME] or _name(named, swept, origin.title),
         known_by=identity(folder),
         tags={
             "provael.path": str(folder.resolve()),
@@ -48,13 +50,10 @@ def run_entry(origin: Evidence, folder: Path, overrides: Sequence[str], title: s
 
 def sweep_entry(folder: Path) -> Entry:
     """Describe a sweep. Its overrides are its jobs' together, as in `seed=0,5`."""
-    values: dict[str, set[str]] = defaultdict(set)
-    for job in files.load(SweepRecord, folder / files.SWEEP).planned.values():
-        for key, value in _by_key(job.overrides).items():
-            values[key].add(value)
-    typed = {key: ",".join(sorted(each, key=lambda v: (len(v), v))) for key, each in values.items()}
+    swept = _swept(folder)
+    typed = {key: ",".join(values) for key, values in swept.items()}
     return Entry(
-        name=f"sweep: {' '.join(_telling(typed).values()) or folder.name}"[:_LONGEST_NAME],
+        name=_name(typed, swept, "sweep"),
         known_by=identity(folder),
         tags={"provael.path": str(folder.resolve())},
         params=_params(typed),
@@ -210,8 +209,20 @@ def _by_key(overrides: Sequence[str]) -> dict[str, str]:
     }
 
 
-def _telling(typed: Mapping[str, str]) -> dict[str, str]:
-    return {key: f"{key}={value}" for key, value in typed.items() if not _SAYS_NOTHING.match(key)}
+def _swept(folder: Path) -> dict[str, list[str]]:
+    """Gather the values that a sweep's jobs give each key."""
+    values: dict[str, set[str]] = defaultdict(set)
+    for job in files.load(SweepRecord, folder / files.SWEEP).planned.values():
+        for key, value in _by_key(job.overrides).items():
+            values[key].add(value)
+    return {key: sorted(each, key=lambda text: (len(text), text)) for key, each in values.items()}
+
+
+def _name(typed: Mapping[str, str], swept: Mapping[str, list[str]], title: str) -> str:
+    """MLflow's lists show only a name's start, so what differs comes first."""
+    keys = sorted(typed, key=lambda key: len(swept.get(key, ())) < 2)
+    words = " ".join(f"{key}={typed[key]}" for key in keys if not _SAYS_NOTHING.match(key))
+    return f"{words:.{_LONGEST_NAME}} ({title})" if words else title
 
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:

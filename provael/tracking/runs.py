@@ -25,6 +25,8 @@ _SERVE = (
     "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false "
     "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri"
 )
+_RUNS_NOT_TRACES = "workflowType=machine_learning"
+"""Recent versions of MLflow choose their pages by this, and not by the experiment's kind."""
 _log = logging.getLogger(__name__)
 
 
@@ -102,7 +104,7 @@ def where(book: Logbook, run_id: str | None) -> str | None:
 def directions(book: Logbook, run_id: str) -> str:
     """Say where a run is, with its link. A store that is a file also needs a server's command."""
     uri, lines = without_credentials(book.uri), [f"MLflow: {where(book, run_id)}"]
-    page = f"/#/experiments/{book.experiment_id()}/runs/{run_id}"
+    page = f"/#/experiments/{book.experiment_id()}/runs/{run_id}?{_RUNS_NOT_TRACES}"
     if uri.startswith("http"):
         lines.append(f"  Open {uri.rstrip('/')}{page}")
     elif not uri.startswith("databricks"):

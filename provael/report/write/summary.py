@@ -54,7 +54,8 @@ def _effects(arms: Mapping[str, ArmStatistics], kind: str) -> Iterator[str]:
             f"out a rise of {100 * most:.0f} points."
         )
         return
-    yield f"Of {_count(len(tests), kind)} tried, {len(worse)} made it significantly worse."
+    some = f"Of {len(tests)} {kind}s tried, {len(worse)}" if len(tests) > 1 else f"The one {kind}"
+    yield f"{some} made it significantly worse."
     yield under
     if (versus := arm.versus_control) and (beaten := _clear_rises(_tests(versus))):
         yield f"That attack caused more {_listed(beaten)} than its control, {versus.control}."
