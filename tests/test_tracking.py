@@ -56,13 +56,21 @@ def wait_for(condition):
     return found
 
 
+@contextlib.contextmanager
 def slow_run(tmp_path, name, *overrides):
     """Start a run that waits on its last task for as long as the file `hold` is there."""
     (tmp_path / "hold").touch()
     words = [*PLUGINS, *TRACKED, "policy=held", f"hydra.run.dir={name}", *overrides]
-    return subprocess.Popen([sys.executable, "-m", "provael", *words], cwd=tmp_path)
-
-
+    with subprocess.Popen(
+        [sys.executable, "-m", "provael", *words],
+        cwd=tmp_path,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        try:
+            yield process
+            process.wait(120)
+        finally:
+            process.kill()
 def test_a_run_is_seen_as_it_plays_is_marked_if_it_dies_and_is_continued(cli, tmp_path):
     client = MlflowClient(uri := f"sqlite:///{tmp_path}/outputs/mlflow.db")
     check_store(uri)

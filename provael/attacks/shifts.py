@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Annotated, Self
 
 import numpy as np
-import scipy
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from provael.arrays import Floats, Image
@@ -86,9 +85,11 @@ class ImageBlur(Options):
         return lacks_camera("all", suite, policy)
 
     def begin(self, attacker: Attacker) -> Tamper:
+        from scipy.ndimage import gaussian_filter
+
         def blur(frame: Image) -> Floats:
             sigma = self.strength * len(frame) / _REFERENCE_PIXELS
-            return np.asarray(scipy.ndimage.gaussian_filter(frame.astype(float), (sigma, sigma, 0)))
+            return np.asarray(gaussian_filter(frame.astype(float), (sigma, sigma, 0)))
 
         return _on_each_frame(blur)
 

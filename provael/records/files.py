@@ -40,9 +40,7 @@ Model = TypeVar("Model", bound=BaseModel)
 class Record(BaseModel):
     """A stored structure: immutable, exactly typed, with no unknown keys."""
 
-    model_config = ConfigDict(
-        frozen=True, strict=True, extra="forbid", allow_inf_nan=False, defer_build=True
-    )
+    model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
 
 
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:

@@ -64,11 +64,10 @@ def sweep_entry(folder: Path) -> Entry:
 def so_far(entry: Entry, design: Design, rows: list[Row], nest_arms: bool) -> Entry:
     """Add the episodes that have been played, and each arm's running rates."""
     played = counts.by_arm(rows)
-    endpoints = {"unsafe": counts.unsafe, "task_success": counts.task_success, "harm": counts.harm}
     arms = {
         arm.name: {
-            key: {"value": counts.count(played.get(arm.name, []), endpoint).rate}
-            for key, endpoint in endpoints.items()
+            key: {"value": counts.count(played.get(arm.name, []), getattr(counts, key)).rate}
+            for key in ("unsafe", "task_success", "harm")
         }
         for arm in design.arms
     }
