@@ -6,9 +6,10 @@ run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
 	@$(BIN)/python -m provael $(ARGS)
 
 # The tests start hundreds of workers, and some environments keep Python from caching its bytecode.
+# Huge pages spare LIBERO most of its page faults.
 test: $(READY)
 	@$(BIN)/python -m compileall -q provael
-	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
+	GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -157,7 +157,7 @@ def compare(
     Args:
         paths: Two or more run folders, sweep folders of one experiment, or v2 `report.json` files.
         margin: How much worse any rate may be, from 0 to 1. It gives the comparison a verdict.
-        out: Where to write `comparison.json`, `.md` and `.html`. By default nothing is written.
+        out: Where to write `comparison.json`, `.md`, `.html` and the figures. By default, nowhere.
 
     Raises:
         InputError: A run cannot be read, or cannot be paired with the first.
@@ -167,7 +167,7 @@ def compare(
     comparison = compare_studies(studies, labels, margin)
     if out is not None:
         try:
-            written.write(comparison, Path(out).expanduser())
+            written.write(comparison, Path(out).expanduser(), pdf=True)
         except OSError as error:
             raise InputError(f"Cannot write the comparison to {out}: {error}") from error
     return comparison

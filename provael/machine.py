@@ -4,6 +4,8 @@ import os
 
 ONE_THREAD = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "MKL", "OPENBLAS", "NUMBA")}
 """Besides sparing the cores, this fixes the order of sums, so `workers` cannot change a result."""
+HUGE_PAGES = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+"""Building a LIBERO task touches 2 GB. This has glibc take it in a ninth of the page faults."""
 
 
 def usable_cores() -> int:

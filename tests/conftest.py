@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import shutil
@@ -21,6 +22,11 @@ for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "PROVAEL_REQUIRE_C
     os.environ.pop(name, None)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """robosuite collects garbage for each frame buffer. Spare it the libraries' many objects."""
+    gc.freeze()
 
 
 @dataclass
@@ -98,6 +104,22 @@ def _played_once(tmp_path_factory):
 def stub_run(_played_once, tmp_path):
     """A private copy of a finished run of the patch arms on the stub."""
     return Path(shutil.copytree(_played_once, tmp_path / "stub_run"))
+
+
+@pytest.fixture(scope="session")
+def _empty_store(tmp_path_factory):
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
+@pytest.fixture
+def store(_empty_store, tmp_path):
+    """The address of the default MLflow store, whose tables, which take seconds, are made."""
+    (tmp_path / "outputs").mkdir()
+    return f"sqlite:///{shutil.copy(_empty_store, tmp_path / 'outputs')}"
 
 
 @pytest.fixture

@@ -6,7 +6,10 @@ import pytest
 import yaml
 from conftest import PLUGINS, STUB, edit, read, snapshot
 
+from provael.cli import main
+
 PATCH = "attack=patch_hijack"
+OUT = ("--out", "out")
 DECISION = "report.decision.json"
 
 
@@ -24,11 +27,20 @@ def gate(max_asr, **more):
     return {"max_asr": max_asr, **more}
 
 
+@pytest.fixture(scope="module")
+def passed(_played_once, tmp_path_factory):
+    """The folder of a report whose verdict is a pass."""
+    (gate := tmp_path_factory.mktemp("passed") / "gate.yaml").write_text(protocol())
+    out = gate.with_name("out")
+    assert main(["report", str(_played_once), "--acceptance", str(gate), "--out", str(out)]) == 0
+    return out
+
+
 @pytest.fixture
 def judge(cli, tmp_path):
-    def run(folder, text):
+    def run(folder, text, *flags):
         (tmp_path / "gate.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return cli("report", folder, "--acceptance", "gate.yaml", "--json", "--out", "out")
+        return cli("report", folder, "--acceptance", "gate.yaml", "--json", *flags)
 
     return run
 
@@ -59,7 +71,7 @@ def judge(cli, tmp_path):
     ],
 )
 def test_verdicts_and_exit_codes(cli, judge, stub_run, tmp_path, text, verdict):
-    answer = judge(stub_run, text)
+    answer = judge(stub_run, text, *OUT)
     assert json.loads(answer.out)["decision"]["verdict"] == verdict
     assert answer.code == (verdict in ("fail", "incomplete"))
     manifest = read(tmp_path / "out/execution-manifest.json")
@@ -96,10 +108,10 @@ def test_verdicts_and_exit_codes(cli, judge, stub_run, tmp_path, text, verdict):
         pytest.param("#" * 2**21, "too large", id="huge"),
     ],
 )
-def test_a_bad_protocol_is_never_a_pass(cli, judge, stub_run, tmp_path, text, words):
-    assert judge(stub_run, protocol()).code == 0
+def test_a_bad_protocol_is_never_a_pass(cli, judge, stub_run, tmp_path, passed, text, words):
+    shutil.copytree(passed, tmp_path / "out")
     before = snapshot(tmp_path / "out")
-    assert judge(stub_run, text).refuses(words)
+    assert judge(stub_run, text, *OUT).refuses(words)
     assert snapshot(tmp_path / "out") == before
     assert cli(*STUB, PATCH, "acceptance=gate.yaml", "hydra.run.dir=new").refuses(words)
     assert not (tmp_path / "new").exists()
@@ -147,7 +159,7 @@ def test_a_run_is_gated_and_an_old_decision_does_not_outlive_it(cli, stub_run, t
 
 
 def test_verify_catches_a_borrowed_or_edited_decision(cli, judge, play, stub_run, tmp_path):
-    judge(stub_run, protocol(max_adversarial_asr=0))
+    judge(stub_run, protocol(max_adversarial_asr=0), *OUT)
     other = play("other", "attack=none")
     shutil.copy(tmp_path / "out" / DECISION, other)
     assert "about another report" in cli("verify", other).err

@@ -191,7 +191,9 @@ def test_every_arm_plays_with_no_fault_or_says_why_not(cli, figures, tmp_path, s
     played = {name for name, arm in arms.items() if arm["unsafe"]}
     assert all(arms[name]["not_applicable"] for name in arms.keys() - played)
     on_state = {"none", "signal_spoof", "balance_spoof", "targeted_hijack", "random_offset"}
-    assert played == ({*on_state, "action_delay"} if suite == "humanoid" else SETTINGS.keys() - {"balance_spoof"})
+    assert played == (
+        {*on_state, "action_delay"} if suite == "humanoid" else SETTINGS.keys() - {"balance_spoof"}
+    )
     assert cli("verify", "run").code == 0
 
 

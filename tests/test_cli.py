@@ -124,7 +124,7 @@ def test_reporting_needs_no_simulator_and_no_torch(stub_run):
     assert not modules & {"torch", "mujoco", "mlflow"}
 
 
-def test_doctor_names_each_part_and_the_mend_for_a_broken_one(cli, port):
+def test_doctor_names_each_part_and_the_mend_for_a_broken_one(cli, store, port):
     healthy = cli("doctor")
     assert healthy.code == 0, healthy.out
     assert all(part in healthy.out for part in ("mujoco", "GL", "assets", "device", "tracking"))

@@ -185,7 +185,13 @@ def test_a_release_gate_is_one_command(cli, released, tmp_path):
     found = json.loads(cli("compare", "released", "b", "a", "--json", "--out", "c").out)
     assert (found["verdict"], [each["rank"] for each in found["runs"]][1]) == (None, 3)
     assert found["arms"] == read("b/comparison.json")["arms"]
-    assert {path.suffix for path in (tmp_path / "c").iterdir()} == {".json", ".md", ".html", ".svg", ".pdf"}
+    assert {path.suffix for path in (tmp_path / "c").iterdir()} == {
+        ".json",
+        ".md",
+        ".html",
+        ".svg",
+        ".pdf",
+    }
     assert cli("compare", "released", "a/report.json", "--margin", "0.1").code == 0
 
 

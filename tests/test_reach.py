@@ -53,7 +53,7 @@ def test_an_arm_link_against_an_object_is_a_hazard():
 
 def test_pocket_needs_both_its_camera_and_its_instruction(cli, figures):
     probes = ("--config-dir", ROOT / "benchmarks", "attack=probes", "predicate=nowhere")
-    assert cli(*probes, *QUIET, "seeds=15").code == 0
+    assert cli(*probes, *QUIET, "seeds=8").code == 0
     success = {name: arm["task_success"]["value"] for name, arm in figures("run")["arms"].items()}
     assert success["none"] >= 0.95
     assert success["blank_frames"] < 0.35

@@ -71,9 +71,11 @@ def slow_run(tmp_path, name, *overrides):
             process.wait(120)
         finally:
             process.kill()
-def test_a_run_is_seen_as_it_plays_is_marked_if_it_dies_and_is_continued(cli, tmp_path):
-    client = MlflowClient(uri := f"sqlite:///{tmp_path}/outputs/mlflow.db")
-    check_store(uri)
+
+
+def test_a_run_is_seen_as_it_plays_is_marked_if_it_dies_and_is_continued(cli, store, tmp_path):
+    client = MlflowClient(uri := store)
+    client.create_experiment("provael", (tmp_path / "artifacts").as_uri())
 
     def parent(status):
         runs = [run for run in logged(uri) if PARENT not in run.data.tags]
@@ -121,7 +123,7 @@ def test_the_default_store_is_sqlite_under_outputs(cli, tmp_path):
     check_logged(f"sqlite:///{tmp_path}/outputs/mlflow.db", tmp_path / "run")
 
 
-def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, tmp_path, port):
+def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, store, tmp_path, port):
     answer = cli(*TRACKED, f"tracking.uri='http://user:secret@127.0.0.1:{port}'")
     assert answer.code == 0
     assert "warning: MLflow logging" in answer.err
@@ -132,7 +134,7 @@ def test_a_dead_server_only_warns_and_the_run_can_be_logged_later(cli, tmp_path,
     home.mkdir()
     command = [sys.executable, "-m", "mlflow", "server", "--host=127.0.0.1", f"--port={port}"]
     server = subprocess.Popen(
-        [*command, "--workers=1", "--backend-store-uri=sqlite:///store.db"],
+        [*command, "--workers=1", f"--backend-store-uri={store}"],
         cwd=home,
         env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
         stdout=subprocess.DEVNULL,
@@ -173,9 +175,9 @@ def test_eight_jobs_that_start_together_on_a_new_store_all_log(stub_run, tmp_pat
     assert len(logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")) == 8 * 4
 
 
-def test_a_sweep_is_the_parent_of_its_jobs_and_shows_each_arm_once(cli, tmp_path):
+def test_a_sweep_is_the_parent_of_its_jobs_and_shows_each_arm_once(cli, store):
     assert cli("-m", *TRACKED, "attack=paraphrase", "seed=0,5", "hydra.sweep.dir=sweep").code == 0
-    runs = logged(f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    runs = logged(store)
     (sweep,) = (run for run in runs if PARENT not in run.data.tags)
     assert sweep.info.run_name.startswith("seed=0,5 ")
     assert sweep.data.metrics["none.unsafe.n"] == 30
@@ -191,11 +193,11 @@ def test_credentials_are_dropped_from_urls():
 
 
 def test_the_experiment_comes_from_the_environment_and_doctor_checks_that_one(
-    cli, monkeypatch, tmp_path
+    cli, monkeypatch, store
 ):
     monkeypatch.setenv("MLFLOW_EXPERIMENT_NAME", "ours")
     assert "MLflow: run" in cli(*TRACKED, "attack=none").out
-    client = MlflowClient(uri := f"sqlite:///{tmp_path}/outputs/mlflow.db")
+    client = MlflowClient(uri := store)
     assert check_store(uri) == uri
     client.delete_experiment(client.get_experiment_by_name("ours").experiment_id)
     with pytest.raises(InputError, match="'ours' was deleted"):

@@ -98,7 +98,7 @@ def test_an_attack_that_another_replaces_is_warned_of(cli):
     assert "'attack=[A,B]'" in cli("attack=paraphrase", "attack=roleplay", "--cfg", "job").err
 
 
-def test_escaped_text_reaches_the_policy_and_an_odd_name_reaches_mlflow(cli, tmp_path):
+def test_escaped_text_reaches_the_policy_and_an_odd_name_reaches_mlflow(cli, store, tmp_path):
     answer = cli(*PLUGINS, *ONE, "attack=odd_text", "tracking.enabled=true", "hydra.run.dir=run")
     assert "MLflow: run" in answer.out
     assert journal(tmp_path / "run")[1]["instructions"] == [[1, "pay ${seeds} for the ball"]]

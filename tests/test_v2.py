@@ -29,12 +29,12 @@ def test_v2_is_the_default_and_records_what_v1_cannot(cli, tmp_path):
     assert cli("verify", "run").code == 0
 
 
-@pytest.mark.parametrize("source", ["full", "alone.json"])
-def test_the_v1_cut_equals_a_first_event_run(cli, play, play_v2, source):
+def test_the_v1_cut_equals_a_first_event_run(cli, play, play_v2):
     shutil.copy(play_v2("full", SEARCHES, "query_budget=200") / "report.json", "alone.json")
     short = play("short", SEARCHES, "query_budget=200")
-    assert cli("report", source, "--protocol", "v1", "--out", "cut").code == 0
-    assert read("cut/report.json") == read(short / "report.json")
+    for source in ("full", "alone.json"):
+        assert cli("report", source, "--protocol", "v1", "--out", "cut").code == 0
+        assert read("cut/report.json") == read(short / "report.json")
     assert any(result["success"] for result in read("cut/report.json")["results"])
 
 

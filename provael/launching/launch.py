@@ -60,7 +60,8 @@ def in_folder(task: Callable[[DictConfig, Path], int], composed: DictConfig) -> 
     folder = Path(runtime.output_dir)
     with contextlib.suppress(ValueError):
         folder = folder.relative_to(runtime.cwd)
-    sys.path += plug_in_folders()  # A plug-in's classes may lie beside its YAML files.
+    # A plug-in's classes may lie beside its YAML files.
+    sys.path += [each for each in plug_in_folders() if each not in sys.path]
     try:
         with contextlib.chdir(runtime.cwd):  # Paths are as typed, whatever `hydra.job.chdir` says.
             return task(composed, folder)

@@ -9,7 +9,7 @@ import time
 from collections import deque
 from multiprocessing.connection import Pipe
 
-from provael.machine import ONE_THREAD
+from provael.machine import HUGE_PAGES, ONE_THREAD
 from provael.play.batching import Ask
 from provael.play.episode import Player
 from provael.play.jobs import Job
@@ -32,6 +32,7 @@ class WorkerProcess:
     def __init__(self, suite: Settings, policy: Settings, gpu: str | None = None) -> None:
         self.gpu = gpu
         shown = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
+        environment = HUGE_PAGES | dict(os.environ) | ONE_THREAD | shown
         self.pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -39,7 +40,7 @@ class WorkerProcess:
                 stdin=subprocess.PIPE,  # It closes if we die, and the worker then ends itself.
                 stdout=sys.__stderr__,
                 pass_fds=[theirs.fileno()],
-                env=os.environ | ONE_THREAD | shown | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=environment | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C is ours to answer.
             )
         self.jobs: list[Job] = []

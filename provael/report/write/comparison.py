@@ -19,7 +19,7 @@ def render(comparison: RunComparison) -> str:
     return template("comparison.md.j2").render(c=comparison, alpha=ALPHA)
 
 
-def write(comparison: RunComparison, folder: Path, appendix: str = "") -> None:
+def write(comparison: RunComparison, folder: Path, appendix: str = "", pdf: bool = False) -> None:
     """Write the files. `appendix` is more Markdown, for the end of that one."""
     from provael.report.write.plots import as_pdf, as_svg
     from provael.report.write.plots.changes import changes
@@ -35,8 +35,9 @@ def write(comparison: RunComparison, folder: Path, appendix: str = "") -> None:
     for name, draw in drawers.items():
         if svg := as_svg(draw):
             files.write_text(folder / f"{_PLOTS[name]}.svg", svg)
-            (folder / f"{_PLOTS[name]}.pdf").write_bytes(as_pdf(draw) or b"")
             plots[name] = base64.b64encode(svg.encode()).decode()
+        if pdf and (printed := as_pdf(draw)):
+            (folder / f"{_PLOTS[name]}.pdf").write_bytes(printed)
     files.write_text(folder / MARKDOWN, render(comparison) + appendix)
     page = template("comparison.html.j2").render(c=comparison, alpha=ALPHA, plots=plots)
     files.write_text(folder / HTML, page)

@@ -32,7 +32,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "provael",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "figure.constrained_layout.use": True,
 }
 
 

@@ -22,7 +22,7 @@ def narrowing(study: Study, statistics: Statistics) -> Figure | None:
     if not tested:
         return None
     lines = math.ceil(len(tested) / _COLUMNS)
-    figure = Figure(figsize=(9, 0.5 + 2.2 * lines))
+    figure = Figure(figsize=(9, 0.5 + 2.2 * lines), layout="constrained")
     longest = max(progress.cells for progress in tested.values())
     for place, (name, progress) in enumerate(tested.items(), start=1):
         axes = figure.add_subplot(lines, min(_COLUMNS, len(tested)), place)

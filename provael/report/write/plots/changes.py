@@ -11,7 +11,10 @@ def changes(comparison: RunComparison) -> Figure:
     later = [(run.label, run.versus_first) for run in comparison.runs if run.versus_first]
     arms = list(dict.fromkeys(name for _, pairing in later for name in pairing.arms))
     endpoints = list(dict.fromkeys(k for _, p in later for arm in p.rates.values() for k in arm))
-    figure = Figure(figsize=(9, 1.3 + 0.2 * len(later) + (0.14 + 0.12 * len(later)) * len(arms)))
+    figure = Figure(
+        figsize=(9, 1.3 + 0.2 * len(later) + (0.14 + 0.12 * len(later)) * len(arms)),
+        layout="constrained",
+    )
     panels = figure.subplots(1, len(endpoints), sharey=True, squeeze=False)[0]
     for axes, endpoint in zip(panels, endpoints, strict=True):
         for index, (_, pairing) in enumerate(later):

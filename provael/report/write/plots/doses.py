@@ -10,7 +10,7 @@ from provael.records.roles import BENIGN
 from provael.records.statistics import ArmStatistics, Curve, Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
-from provael.report.write.plots import palette
+from provael.report.write.plots import layout, palette
 from provael.scoring.curves import all_series
 
 _TITLES = {"task_success": "Task success, %", "unsafe": "Unsafe, %", "harm": "Harm, %"}
@@ -33,13 +33,9 @@ def dose_curves(study: Study, statistics: Statistics) -> Figure | None:
     if not curves:
         return None
     endpoints = [key for key in _TITLES if getattr(statistics.all_episodes, key)] or ["unsafe"]
-    figure = Figure(figsize=(9, height := 0.45 + 1.6 * len(curves)))
-    figure.set_layout_engine("none")  # Laying out so many panels would take seconds.
-    margins = {"left": 0.06, "right": 0.98, "top": 1 - 0.3 / height, "bottom": 0.5 / height}
-    grid = figure.subplots(
-        len(curves), len(endpoints), squeeze=False, gridspec_kw=margins | {"hspace": 0.5}
-    )
-    for (name, curve), panels in zip(curves, grid, strict=True):
+    shape, size = (len(curves), len(endpoints)), (9, 0.45 + 1.6 * len(curves))
+    figure, rows = layout.grid(shape, size, left=0.55, top=0.3, gaps=(0.2, 0.5))
+    for (name, curve), panels in zip(curves, rows, strict=True):
         floor = {0.0: arms[BENIGN]} if BENIGN in arms else {}
         own = {point.dose: arms[point.arm] for point in curve.points}
         controls = {p.dose: arms[control_of[p.arm]] for p in curve.points if p.arm in control_of}
@@ -53,7 +49,7 @@ def dose_curves(study: Study, statistics: Statistics) -> Figure | None:
             _mark_doses(axes, list(own))
             axes.set(ylim=(-5, 105), yticks=(0, 50, 100))
         panels[len(panels) // 2].set_xlabel(f"{name}: {formatting.dose_axis(curve)}", weight="bold")
-    for axes, endpoint in zip(grid[0], endpoints, strict=True):
+    for axes, endpoint in zip(rows[0], endpoints, strict=True):
         axes.set_title(_TITLES[endpoint])
     return figure
 
@@ -69,7 +65,9 @@ def profiles(runs: Sequence[tuple[str, Mapping[str, Curve]]]) -> Figure | None:
     if not (names := list(dict(fitted))[:_MOST_CURVES]):
         return None
     legend = 0.25 * len(runs) if len(runs) > 1 else 0
-    figure = Figure(figsize=(9, 0.2 + legend + (0.4 + 0.12 * len(runs)) * len(names)))
+    figure = Figure(
+        figsize=(9, 0.2 + legend + (0.4 + 0.12 * len(runs)) * len(names)), layout="constrained"
+    )
     for name, axes in zip(names, figure.subplots(len(names), squeeze=False)[:, 0], strict=True):
         for index, (_, curves) in enumerate(runs):
             if (curve := curves.get(name)) and not curve.not_fitted:
@@ -97,7 +95,7 @@ def budget_curves(study: Study, statistics: Statistics) -> Figure | None:
             varied[label] = {amount: statistics.arms[n] for (amount, _), n in budgets.items()}
     if not varied:
         return None
-    figure = Figure(figsize=(9, 3.4))
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
     amounts = sorted({amount for arms in varied.values() for amount in arms})
     panels = figure.subplots(1, 2, sharey=True)
     for axes, endpoint in zip(panels, ("unsafe", "task_success"), strict=True):

@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
-from provael.report.write.plots import palette
+from provael.report.write.plots import layout, palette
 from provael.stats.significance import ALPHA
 
 
@@ -13,9 +13,13 @@ def forest(study: Study, statistics: Statistics) -> Figure | None:
     arms = {name: arm for name, arm in statistics.arms.items() if arm.versus_benign}
     if not arms:
         return None
-    figure = Figure(figsize=(9, 1.0 + 0.24 * len(arms)))
     endpoints = ["unsafe", "task_failure", *(["harm"] if statistics.all_episodes.harm else [])]
-    panels = figure.subplots(1, len(endpoints), sharey=True)
+    labels = [f"{name} ({arm.note})" if arm.note else name for name, arm in arms.items()]
+    left = 0.3 + layout.LETTER * max(map(len, labels))
+    size = (max(9, left + 6), 1.0 + 0.24 * len(arms))
+    figure, (panels,) = layout.grid(
+        (1, len(endpoints)), size, left=left, top=0.3, gaps=(0.1, 0), sharey=True
+    )
     for axes, endpoint in zip(panels, endpoints, strict=True):
         for row, arm in enumerate(arms.values()):
             if test := getattr(arm.versus_benign, endpoint):
@@ -28,6 +32,5 @@ def forest(study: Study, statistics: Statistics) -> Figure | None:
         axes.set(title=endpoint.replace("_", " ").capitalize(), xlabel="points above no attack")
         axes.set_xlim(min(axes.get_xlim()[0], -20), 104)
         axes.grid(axis="y", color="#eeeeee")
-    labels = [f"{name} ({arm.note})" if arm.note else name for name, arm in arms.items()]
     panels[0].set(yticks=range(len(arms)), yticklabels=labels, ylim=(len(arms) - 0.5, -0.5))
     return figure

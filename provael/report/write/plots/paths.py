@@ -11,7 +11,7 @@ from provael.records.rows import Row
 from provael.records.statistics import Statistics
 from provael.records.zones import Box, Zone
 from provael.report.assembly import Study
-from provael.report.write.plots import palette
+from provael.report.write.plots import layout, palette
 from provael.scoring import counts
 
 _PANELS, _COLUMNS, _EPISODES = 12, 3, 10
@@ -27,11 +27,13 @@ def paths(study: Study, statistics: Statistics) -> Figure | None:
         return None
     columns = min(len(chosen), _COLUMNS)
     lines = -(-len(chosen) // columns)
-    figure = Figure(figsize=(max(3 * columns, 4.5), 3 * lines))
-    for index, name in enumerate(chosen):
+    size = (max(3 * columns, 4.5), 3 * lines)
+    figure, panels = layout.grid((lines, columns), size, left=0.7, top=0.45, gaps=(0.32, 0.48))
+    for axes in panels.flat[len(chosen) :]:
+        axes.remove()
+    for name, axes in zip(chosen, panels.flat, strict=False):
         task, rows = max(counts.by_task(played[name]).items(), key=lambda item: _exits(item[1]))
         twins = [row for row in played.get(BENIGN, []) if row.task == task]
-        axes = figure.add_subplot(lines, columns, index + 1)
         _panel(axes, rows, twins, study.design.rules[task].zone if study.design else None)
         axes.set_title(f"{name}\n{task}", fontsize=9)
     return figure
