@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import warm_workers
 from hypothesis import settings
 
 from provael.cli import main
@@ -27,6 +28,13 @@ settings.load_profile("seeded")
 def pytest_collection_finish():
     """robosuite collects garbage for each frame buffer. Spare it the libraries' many objects."""
     gc.freeze()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _warm_workers():
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        warm_workers.install(monkeypatch)
+        yield
 
 
 @dataclass
