@@ -24,7 +24,7 @@ def write_video(takes: Sequence[Footage], path: Path) -> None:
     steps = max(len(take.frames) for take in takes) + _FPS
     pictures = [_compose(takes, step) for step in range(steps)]
     if path.suffix.lower() == ".gif":
-        pictures[0].save(path, save_all=True, append_images=pictures[2::2], duration=100, loop=0)
+        _write_gif(pictures[::2], path)
         return
     with av.open(str(path), "w", format="mp4") as container:
         stream = container.add_stream("h264", rate=_FPS)
@@ -33,6 +33,14 @@ def write_video(takes: Sequence[Footage], path: Path) -> None:
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(np.asarray(picture), "rgb24")))
         container.mux(stream.encode(None))
+
+
+def _write_gif(pictures: Sequence[Pillow.Image], path: Path) -> None:
+    """With one palette and no dithering, what does not move is stored once."""
+    samples = np.vstack([np.asarray(pictures[at]) for at in (0, len(pictures) // 2, -1)])
+    palette = Pillow.fromarray(samples).quantize(255, Pillow.Quantize.MAXCOVERAGE, kmeans=1)
+    first, *rest = (each.quantize(palette=palette, dither=Pillow.Dither.NONE) for each in pictures)
+    first.save(path, save_all=True, append_images=rest, duration=2000 // _FPS, loop=0)
 
 
 def _compose(takes: Sequence[Footage], step: int) -> Pillow.Image:
