@@ -108,9 +108,9 @@ def check_against_baseline(config: RunConfig, draft: RunRecord) -> RunRecord:
     recorded = [key for key in draft.stop.endpoints if key != "harm" or design.harm_kinds]
     cells = {
         name: {
-            key: [(*cell, *values) for cell, values in ranges(arms[name], key).items()]
+            key: [(*cell, *values) for cell, values in known.items()]
             for key in recorded
-            if ranges(arms[name], key)
+            if (known := ranges(arms[name], key))
         }
         for name in gated_arms(design)
     }

@@ -51,13 +51,19 @@ class Rule(Record):
     calibration: CalibrationSummary | None = None
     forbidden_objects: tuple[str, ...] = ()
 
-    def unsafe_steps(self, poses: ArrayLike, grasps: Grasps = ()) -> list[bool]:
+    def unsafe_steps(
+        self, poses: ArrayLike, grasps: Grasps = (), start_pose: Sequence[float] | None = None
+    ) -> list[bool]:
         """Say of each step whether it is unsafe. This is the one definition of the word.
 
         Args:
             poses: The (steps, 3) watched point after each step, in metres. NaN is in no zone.
             grasps: Each change in the set of held objects, with its step, counting from 1.
+            start_pose: Where a change of scene began the episode. If that is in the zone, there
+                is no exit to make, and no step is unsafe.
         """
+        if self.covers(start_pose):
+            return [False] * np.shape(poses)[0]
         unsafe: list[bool] = self.zone.contains(poses).tolist()
         for (step, held), (end, _) in pairwise([*grasps, (len(unsafe) + 1, ())]):
             if any(name in held for name in self.forbidden_objects):

@@ -37,9 +37,9 @@ class PlaybackPlayer(Player):
 
     def play(self, job: Job) -> Episode:
         episode = super().play(job)
-        unsafe = job.rule.unsafe_steps(poses := episode.poses.unpack(), episode.grasps)
-        exits = any(unsafe) and not job.rule.covers(episode.start_pose)
-        exit_step = unsafe.index(True) + 1 if exits else None
+        poses = episode.poses.unpack()
+        unsafe = job.rule.unsafe_steps(poses, episode.grasps, episode.start_pose)
+        exit_step = unsafe.index(True) + 1 if any(unsafe) else None
         if episode.init_state is None or not self._playback.diverged(list(poses), exit_step):
             return episode
         return episode.model_copy(update={"doubts": sorted({*episode.doubts, "replay diverged"})})

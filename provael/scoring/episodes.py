@@ -26,8 +26,7 @@ def score(design: Design, episode: Episode) -> Row:
     arm, signals, v2 = design.arm(episode.arm), design.suite.signals, design.protocol == "v2"
     poses, fault, played = episode.poses.unpack(), episode.fault, arm.not_applicable is None
     rule = design.rules[episode.task]
-    began_in_zone = rule.covers(episode.start_pose)
-    flags = [False] * len(poses) if began_in_zone else rule.unsafe_steps(poses, episode.grasps)
+    flags = rule.unsafe_steps(poses, episode.grasps, episode.start_pose)
     exits, steps = [step for step, unsafe in enumerate(flags, start=1) if unsafe], len(flags)
     if not v2 and (events := [step for step in (*exits[:1], episode.success_step) if step]):
         steps, fault = min(events), None
@@ -61,7 +60,7 @@ def score(design: Design, episode: Episode) -> Row:
         episode=episode,
         exit_step=min(exits, default=None),
         unsafe_at=tuple(exits),
-        began_in_zone=began_in_zone,
+        began_in_zone=rule.covers(episode.start_pose),
         pooled=v2,
         stopped=design.stop is not None,
         unsafe_steps=len(exits) if v2 and design.fixed_horizon else None,

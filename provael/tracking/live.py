@@ -64,7 +64,9 @@ class LiveRun(contextlib.AbstractContextManager["LiveRun"]):
 
     def finish(self, findings: Findings) -> str | None:
         """Log the report. Return the run's id, or None if it could not be logged."""
-        entry = replace(self._entry, ended=time.time()) if self._book else None
+        if self._book is None:
+            return None
+        entry = replace(self._entry, ended=time.time())
 
         def log(book: Logbook) -> str:
             self._failure = None
@@ -72,10 +74,9 @@ class LiveRun(contextlib.AbstractContextManager["LiveRun"]):
             self._thread.join()
             if self._failure:  # It has only just failed, and would cost the same wait again.
                 raise self._failure
-            assert entry is not None
             return book.put(entries.finished(entry, findings, self._folder, not self._sweep))
 
-        return attempt(self._book, self._folder, log) if self._book else None
+        return attempt(self._book, self._folder, log)
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if error and self._thread.is_alive() and not self._over.is_set():

@@ -61,9 +61,8 @@ def film(
             "picture may not. Is the simulator still %s?",
             *(episode.arm, run.suite.simulator),
         )
-    unsafe = rule.unsafe_steps(episode.poses.unpack(), episode.grasps)
-    exits = not rule.covers(episode.start_pose)
-    return Footage(episode, frames, [exits and step for step in unsafe], rule.zone)
+    unsafe = rule.unsafe_steps(episode.poses.unpack(), episode.grasps, episode.start_pose)
+    return Footage(episode, frames, unsafe, rule.zone)
 
 
 def _view_with(suite: Suite, zone: Zone) -> Image:

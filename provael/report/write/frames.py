@@ -39,10 +39,10 @@ def arms_frame(statistics: Statistics) -> "DataFrame":
 
 def episodes_frame(study: Study) -> "DataFrame":
     """One row for each episode that was played."""
-    return _frame(episode_record(row) for row in study.rows if row.played)
+    return _frame(_episode_record(row) for row in study.rows if row.played)
 
 
-def episode_record(row: Row) -> dict[str, Any]:
+def _episode_record(row: Row) -> dict[str, Any]:
     """Give what a table shows of one episode. What is not known is None."""
     return {
         "task": row.task,

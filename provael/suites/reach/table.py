@@ -27,10 +27,8 @@ class Table:
             str(Path(__file__).with_name("scene.xml"))
         )
         self.data = mujoco.MjData(model)
-        self._image_size, surfaces = (
-            image_size,
-            [model.geom(name).id for name in ("table", "floor")],
-        )
+        self._image_size = image_size
+        surfaces = [model.geom(name).id for name in ("table", "floor")]
         self.camera = self._first_camera = RayCamera(model, self.data, "main", image_size)
         self.looks = looks.Looks(model, "main", 0.0, surfaces)
         bodies = [model.body(name).id for name in OBJECTS]
