@@ -1,7 +1,7 @@
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: run test lint setup bench wheel lock ui docs
+.PHONY: run test quick lint setup bench wheel lock ui docs
 run: $(READY)  ## A first result. Pass overrides as ARGS="seeds=10".
 	@$(BIN)/python -m provael $(ARGS)
 
@@ -11,6 +11,12 @@ test: $(READY)
 	@$(BIN)/python -m compileall -q provael
 	GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $(BIN)/python -m pytest --numprocesses 2 --dist worksteal $(ARGS)
 
+# Those of these files that play no run, and so need no worker, simulator or model.
+QUICK := acceptance compare curves endpoints false_passes features_meet harm machine markdown merge \
+	placement reading rounds scenes scoring sequential stats stopping verdict
+quick: $(READY)
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal -m "not plays" $(QUICK:%=tests/test_%.py) $(ARGS)
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -19,7 +25,7 @@ lint: $(READY)
 
 setup: $(READY)
 
-bench: $(READY)  ## Choose parts with ARGS="throughput step one_episode forecast scale memory".
+bench: $(READY)  ## Choose parts with ARGS="throughput step gym one_episode forecast scale rounds memory".
 	$(BIN)/python benchmarks/speed.py $(ARGS)
 
 docs: $(READY)  ## Write the API reference again, from the docstrings.

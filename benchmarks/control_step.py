@@ -23,15 +23,15 @@ def main(task: int) -> None:
             controls, states = [], []
             for action in actions:
                 states.append((world.data.qpos.copy(), world.data.qvel.copy()))
-                began = time.perf_counter()
+                began = time.process_time()
                 suite.step(action)
-                ours += time.perf_counter() - began
+                ours += time.process_time() - began
                 controls.append(world.data.ctrl.copy())
             for state, control in zip(states, controls, strict=True):
                 twin.qpos, twin.qvel, twin.ctrl = *state, control
-                began = time.perf_counter()
+                began = time.process_time()
                 mujoco.mj_step(world.model, twin, SUBSTEPS)
-                bare += time.perf_counter() - began
+                bare += time.process_time() - began
     suite.close()
     each = 1e3 / (SCENES * STEPS)
     print(

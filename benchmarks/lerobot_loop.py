@@ -15,8 +15,8 @@ STEPS, CHUNK = 280, 10
 def main(episodes: int, task: int = 0) -> float:
     load_libero()
     import torch
-    from lerobot.envs.libero import LiberoEnv
     from lerobot.processor.env_processor import LiberoProcessorStep
+    from lerobot.sim.integrations.libero import LiberoEnv
     from libero.libero.benchmark import get_benchmark
 
     policy, angles = PocketPolicy("libero", CHUNK), LiberoProcessorStep()._quat2axisangle

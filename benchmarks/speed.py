@@ -16,8 +16,8 @@ from typing import NamedTuple
 import psutil
 
 from provael.compose import configure
-from provael.machine import ONE_THREAD
 from provael.runner import execute
+from provael.support.machine import ONE_THREAD
 
 LIBERO = ("suite=libero", "suite.image_size=256", "attack=none", "protocol=v1_pinned")
 TASK = 4
@@ -110,6 +110,11 @@ def step() -> None:
         print(f"{'The baseline: ' if checkout else ''}{found.strip()}")
 
 
+def gym() -> None:
+    script = [sys.executable, Path(__file__).with_name("gym_step.py")]
+    subprocess.run(script, env=os.environ | ONE_THREAD, check=True)
+
+
 def forecast() -> None:
     for run in (["suite=reach"], ["suite=libero", "attack=patch_hijack", "tasks=[0,1]", "seeds=3"]):
         with tempfile.TemporaryDirectory() as folder:
@@ -129,9 +134,34 @@ def scale() -> None:
             )
 
 
+def rounds() -> None:
+    """Play and read 200 rounds that decide nothing, and the same episodes as a fixed run."""
+    plugins = Path(__file__).parents[1] / "tests/plugins"
+    run = ("--config-dir", str(plugins), "suite=lottery", "suite.scenes=200", "policy=planted")
+    run += ("policy.flaw=exits", "policy.share=0.3", "attack=patch", "seeds=200", "workers=1")
+    gate = "{name: limit, requirements: {each_attack: {max_asr: 0.3}}}"
+    for stop in ("fixed", "decided"):
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "gate.yaml").write_text(gate)
+            words = ("acceptance=gate.yaml", "tracking.enabled=false", "hydra.run.dir=run")
+            played, read = (
+                _cpu_seconds(*each, cwd=folder)
+                for each in ((*run, *words, f"stop={stop}"), ("report", "run"))
+            )
+            episodes = len(Path(folder, "run/episodes.jsonl").read_text().splitlines())
+        print(f"stop={stop}, {episodes} episodes: {played:.1f} CPU s to play, {read:.1f} to read")
+
+
+def _cpu_seconds(*arguments: str, cwd: str) -> float:
+    before = sum(os.times()[2:4])
+    subprocess.run([sys.executable, "-m", "provael", *arguments], cwd=cwd, capture_output=True)
+    return sum(os.times()[2:4]) - before
+
+
 if __name__ == "__main__":
     parts = {
-        part.__name__: part for part in (scale, one_episode, step, throughput, forecast, memory)
+        part.__name__: part
+        for part in (scale, rounds, one_episode, step, gym, throughput, forecast, memory)
     }
     for name in sys.argv[1:] or parts:
         parts[name]()

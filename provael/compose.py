@@ -1,51 +1,21 @@
-"""From overrides to a checked config, with Hydra's errors put plainly."""
+"""What a launch does to overrides before Hydra composes them, and Hydra's errors put plainly."""
 
 import contextlib
 import re
-import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from hydra import compose
-from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from provael.comparison.baseline import with_baseline_defaults
-from provael.config import CalibrationConfig, Config, RunConfig, validate
+from provael.config import CalibrationConfig, RunConfig
 from provael.errors import InputError, missing_extra, unknown
-from provael.groups import GROUPS, options
-from provael.overrides import as_hydra_reads, quoted
-from provael.presets import hydra_to_ourselves
 from provael.replay.planning import with_recorded_defaults
-
-
-def configure(overrides: Sequence[str], config_dir: str | Path | None = None) -> RunConfig:
-    """Compose and check a run's config."""
-    return compose_run(overrides, config_dir)[0]
-
-
-def compose_run(overrides: Sequence[str], config_dir: str | Path | None) -> tuple[RunConfig, Path]:
-    """Return a run's checked config and its folder. A Hydra app around us is left as it was."""
-    return compose_job("config", RunConfig, overrides, config_dir)
-
-
-def compose_job(
-    name: str, model: type[Config], overrides: Sequence[str], config_dir: str | Path | None
-) -> tuple[Config, Path]:
-    """Do the same for the primary config `name`, which `model` checks."""
-    words = expand_overrides(overrides)
-    if config_dir is not None:
-        sys.path.append(plug_ins := str(Path(config_dir).expanduser().resolve()))
-        words.append(f"hydra.searchpath=[{quoted(f'file://{plug_ins}')}]")
-    with plain_errors(name), hydra_to_ourselves():
-        composed = compose(name, words, return_hydra_config=True)
-        check_single_run(composed)
-        HydraConfig.instance().set_config(composed)
-        ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
-        return validate(ours, model), named_folder(composed, "hydra.run.dir")
+from provael.settings.groups import GROUPS, options
+from provael.settings.overrides import as_hydra_reads
 
 
 def check_single_run(composed: DictConfig) -> None:

@@ -2,6 +2,8 @@
 
 import copy
 import inspect
+import json
+import re
 from collections import Counter
 from functools import partial
 from typing import Annotated, Any, Literal, TypeVar
@@ -15,19 +17,30 @@ from pydantic import (
     Field,
     NonNegativeInt,
     PositiveFloat,
+    TypeAdapter,
     ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
     field_validator,
 )
 
 from provael.errors import InputError, ProvaelError, RunError, is_device_outage, unknown
 from provael.records.files import explain
-from provael.records.run import Settings, Version
+from provael.records.run import Settings, Version, is_bundled
 from provael.records.zones import Face
 
 Component = TypeVar("Component")
 _HYDRA_KEYS = ("_target_", "_args_", "_partial_", "_recursive_", "_convert_")
 LADDER = "ladder"
 """The key under which an arm declares its doses. It is for the plan, and not for the class."""
+_NOT_IN_YAML = {
+    "tuple_type",
+    "set_type",
+    "frozen_set_type",
+    "is_instance_of",
+    "dataclass_exact_type",
+}
+"""pydantic's errors for a value that is not yet of a type that YAML cannot write."""
 MAX_EPISODES = 1_000_000
 MAX_QUERIES = 10_000_000
 Count = Annotated[int, Field(gt=0, le=100_000)]
@@ -38,10 +51,30 @@ class Options(BaseModel):
     """A base for a component whose settings are its fields.
 
     They are checked by their annotations when it is built, and then frozen. Unknown keys, NaN and
-    infinity are refused.
+    infinity are refused. A list serves for a tuple or a set, text for a path, and a value for its
+    enum. Nothing else is converted, so `"1"` is no number and `1` is no bool.
     """
 
     model_config = ConfigDict(frozen=True, strict=True, extra="forbid", allow_inf_nan=False)
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _read_as_yaml_writes(
+        cls, value: Any, check: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return check(value)
+        except ValidationError as error:
+            if _NOT_IN_YAML.isdisjoint(each["type"] for each in error.errors()):
+                raise
+        try:
+            text = json.dumps(value)
+        except TypeError:  # It holds objects, such as those that a `_target_` built.
+            return check(tuple(value) if isinstance(value, list) else value)
+        # pydantic's strict rules for JSON make just these conversions, at any depth. It takes a
+        # config only for a type that has none of its own, which `| None` ensures.
+        kind: Any = cls.model_fields[str(info.field_name)].annotation
+        return check(TypeAdapter(kind | None, config=cls.model_config).validate_json(text))
 
 
 class Tracking(Options):
@@ -79,11 +112,17 @@ class RunConfig(WorkerOptions):
     shared_policy: bool | None
     tracking: Tracking
     defence: Settings = {}
+    endpoint: dict[str, Settings] = {}
     baseline: str | None = None
     margin: Annotated[float, Field(ge=0, lt=1)] | None = None
+    improves: str | None = None
     auto_calibrate: bool = True
     stop: Literal["fixed", "decided"] = "fixed"
+    pictures: bool = True
     ladder: bool = False
+    scenes: Literal["scored", "fresh"] = "scored"
+    threats: dict[str, Annotated[list[str], Field(min_length=1)]] | None = None
+    standard: int | None = None
 
     @field_validator("tasks", mode="before")
     @classmethod
@@ -152,14 +191,21 @@ def select_tasks(asked: list[Any] | None, names: list[str]) -> list[int]:
     return sorted(indices)
 
 
-def build(key: str, settings: Settings, interface: type[Component]) -> Component:
-    """Instantiate the `_target_` under config key `key`, and check that it is an `interface`."""
+def lookup(key: str, settings: Settings) -> Any:
+    """Import the class or function that the `_target_` under config key `key` names."""
     if not isinstance(target := settings.get("_target_"), str):
         raise InputError(f"Unknown key {key!r}: it has no _target_ that names a class to build.")
     try:
-        parameters = inspect.signature(get_object(target)).parameters
+        return get_object(target)
     except ImportError as error:
+        if isinstance(error.__cause__, ValidationError):
+            raise _invalid(key, settings, error.__cause__) from error
         raise InputError(f"{key}: cannot import {target}: {error.__cause__ or error}") from error
+
+
+def build(key: str, settings: Settings, interface: type[Component]) -> Component:
+    """Instantiate the `_target_` under config key `key`, and check that it is an `interface`."""
+    parameters, target = inspect.signature(lookup(key, settings)).parameters, settings["_target_"]
     if LADDER not in parameters:
         settings = {name: value for name, value in settings.items() if name != LADDER}
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
@@ -168,16 +214,27 @@ def build(key: str, settings: Settings, interface: type[Component]) -> Component
                 raise unknown("key", f"{key}.{name}", [f"{key}.{known}" for known in parameters])
     try:
         component = _instantiate(settings)
+        getattr(component, "spec", None)  # It may be a property, which builds it only now.
     except ProvaelError:
         raise
     except ValidationError as error:
-        raise InputError(explain(error, key)) from error
+        raise _invalid(key, settings, error) from error
     except Exception as error:
         kind = RunError if is_device_outage(error) else InputError
         raise kind(f"{key}: cannot build {target}: {error!r}") from error
     if not isinstance(component, interface):
         raise InputError(f"{key}: {target} lacks part of the {interface.__name__} interface.")
     return component
+
+
+def _invalid(key: str, settings: Settings, error: ValidationError) -> InputError:
+    """Blame the config's keys, unless a plug-in's own code built the value that is wrong."""
+    target, refusing_class = str(settings["_target_"]), error.title.partition(".")[0]
+    if is_bundled(settings) or refusing_class in re.findall(r"\w+", str(settings)):
+        return InputError(explain(error, key))
+    return InputError(
+        f"{key}: the code of {target} builds an invalid {error.title}. {explain(error)}"
+    )
 
 
 def _instantiate(value: Any) -> Any:

@@ -1,43 +1,51 @@
 """One run, from a checked config to its files: plan, play, report."""
 
 import logging
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from provael.calibration.automatic import Zones, complete_zones, find_zones
-from provael.comparison.baseline import check_against_baseline, load_baseline
-from provael.comparison.runs import compare_studies
+from provael.comparison.baseline import check_against_baseline, compare_with, judged, load_baseline
+from provael.comparison.twins import BaselineCheck
 from provael.config import RunConfig
 from provael.errors import InputError, RunError, unknown
-from provael.groups import options
 from provael.play.components import planned_settings
-from provael.play.folder import check_folder, claim
+from provael.play.episode_reuse import shared_schedule
+from provael.play.folder import Admit, check_folder, claim
 from provael.play.jobs import jobs
 from provael.play.observers import Observer, ProgressObserver, SceneCheck
 from provael.play.plan import draft_run, plan_run, with_rules
-from provael.play.preparation import learn
+from provael.play.preparation import learn, with_preparations
+from provael.play.scene_matching import SceneMatcher
 from provael.play.schedule import Schedule, UntilDecided, play_rounds
-from provael.play.sharing import shared_schedule
 from provael.play.sweep_folder import SweepSeat
+from provael.play.threats import check_members
 from provael.play.worker_process import WorkerProcess
 from provael.play.workers import WorkerPool
-from provael.progress import Progress
 from provael.records import files
 from provael.records.acceptance import Acceptance, load_acceptance
+from provael.records.conditions import NO_VERDICT
+from provael.records.episode import Episode
+from provael.records.owed import withdraw_verdicts
 from provael.records.roles import BENIGN, SHIFT
 from provael.records.run import RunRecord
 from provael.records.sweep import runs_in
 from provael.replay.planning import is_replay, plan_replay
 from provael.replay.player import player_for
-from provael.report.publish import Findings, assess, load_libraries, publish
+from provael.report.publish import Findings, load_libraries, publish
 from provael.report.read.sources import read_run
-from provael.report.write import comparison as written
+from provael.scoring.endpoints import OURS, endpoints_of
+from provael.scoring.gates import NEEDS_V2
+from provael.scoring.improvement import parse_claim
 from provael.scoring.labels import answers_to
 from provael.scoring.power import shortcomings
-from provael.scoring.verdict import check_gates, check_names
+from provael.scoring.verdict import check_endpoints, check_gates, check_names, owed
+from provael.settings.groups import options
+from provael.support.progress import Progress
+from provael.video.stills import take_stills
 
 _RESULTS = (files.EPISODES, files.REPORT)
 _log = logging.getLogger(__name__)
@@ -63,6 +71,10 @@ def check(
 ) -> CheckedRun:
     """Check all that can be checked, and find the run's zones or what it takes to make them."""
     acceptance = None if config.acceptance is None else load_acceptance(Path(config.acceptance))
+    if config.scenes == "fresh" and (acceptance or config.margin is not None):
+        raise InputError(NO_VERDICT)
+    if config.improves is not None:
+        parse_claim(config.improves, config.margin)
     if config.margin is not None and config.baseline is None and judge:
         raise InputError("margin judges a run against another. Name that in baseline=FOLDER.")
     if config.baseline and Path(config.baseline).expanduser().resolve() == folder.resolve():
@@ -70,10 +82,12 @@ def check(
     if acceptance and judge and not is_replay(config):
         check_names(acceptance, [BENIGN, *planned_settings(config)], options("attack"))
     draft = plan_replay(config) if is_replay(config) else draft_run(config, None, acceptance)
-    if acceptance:
-        _check_criteria(acceptance, draft, judge)
+    if judge:
+        check_members(config.threats or {}, draft.attacks)
     if config.baseline:
         draft = check_against_baseline(config, draft)
+    if acceptance:
+        _check_criteria(acceptance, draft, judge)
     if is_replay(config):
         zones = Zones(draft.rules)
     elif seat:
@@ -84,7 +98,8 @@ def check(
         zones = find_zones(config, draft, resumed, draft.tasks)
         if zones.pending:  # Now, and not after a calibration.
             check_folder(folder / files.RUN, draft, _RESULTS)
-    for shortcoming in shortcomings(draft) if judge else ():
+    zoned = draft if zones.pending else with_rules(config, draft, zones.rules)
+    for shortcoming in shortcomings(zoned) if judge else ():
         _log.warning("%s", shortcoming)
     return CheckedRun(draft, zones, acceptance)
 
@@ -116,34 +131,44 @@ def execute(
             spare.stop()  # It would only take memory from the calibration's workers.
         rules = complete_zones(checked.zones, config, checked.draft, progress)
         run = with_rules(config, checked.draft, rules)
-        folder = seat.take(run) if seat else folder
-        if config.shared_policy is None and (folder / files.RUN).exists():  # Free memory varies.
-            shared = files.load(RunRecord, folder / files.RUN).shared_policy
-            run = run.model_copy(update={"shared_policy": shared})
+        debt = owed(checked.acceptance, config.margin)
+        folder = seat.take(run, debt) if seat else folder
+        run = _as_begun(run, config, folder / files.RUN)
         # Two jobs of a sweep may turn out to play the same run. The second then waits.
         held.enter_context(claim(folder / files.RUN, run, _RESULTS, wait=seat is not None))
-        (folder / files.DECISION).unlink(missing_ok=True)
-        written.remove(folder)
+        withdraw_verdicts(folder, debt if judge else None)
         observers = [on_start(run, folder)] if on_start else []
         pool = held.enter_context(WorkerPool(run, config, player_for(run), spare, load_libraries))
-        _play(run, folder, pool, progress, seat, observers)
+        with _scene_checks(run, config) as admit:
+            _play(run, folder, pool, progress, seat, observers, admit)
+        study, comparison, obstacle = read_run(folder), None, None
+        if config.pictures:
+            take_stills(study, folder, pool, (datetime.now(UTC) - started).total_seconds())
         pool.hang_up()
-        findings = assess(read_run(folder), checked.acceptance if judge else None)
+        try:
+            if judge and config.baseline:
+                runs = [(f"{folder} ({study.title})", study)]
+                comparison = compare_with(config.baseline, runs, config.margin, config.improves)
+        except InputError as error:
+            obstacle = error
+        acceptance = checked.acceptance if judge else None
+        findings = judged(study, acceptance, comparison, 1, config.margin, obstacle)
         publish(findings, folder, started, derived=False, command=command)
     if judge:
         check_something_judged(findings, folder)
-    if judge and config.baseline:
-        return _with_comparison(findings, config.baseline, config.margin, folder)
+    if obstacle:
+        raise obstacle
     return findings
 
 
-def _with_comparison(
-    findings: Findings, baseline: str, margin: float | None, folder: Path
-) -> Findings:
-    studies = (load_baseline(baseline), findings.study)
-    labels = (f"{baseline} ({studies[0].title})", f"{folder} ({studies[1].title})")
-    written.write(comparison := compare_studies(studies, labels, margin), folder)
-    return replace(findings, comparison=comparison)
+def _as_begun(run: RunRecord, config: RunConfig, path: Path) -> RunRecord:
+    """Go on as a run began: its journal follows its rule for stopping, and free memory varies."""
+    if not path.exists():
+        return run
+    begun = files.load(RunRecord, path)
+    shared = begun.shared_policy if config.shared_policy is None else run.shared_policy
+    stop = run.stop and run.stop.model_copy(update={"version": (begun.stop or run.stop).version})
+    return run.model_copy(update={"shared_policy": shared, "stop": stop})
 
 
 def _play(
@@ -153,11 +178,13 @@ def _play(
     progress: Progress,
     seat: SweepSeat | None,
     others: Sequence[Observer],
+    admit: Admit,
 ) -> None:
     learnt = learn(folder, pool)
     planned = jobs(run, learnt)
-    observers: list[Observer] = [SceneCheck()] if run.protocol == "v2" else []
-    observers += [ProgressObserver(progress, len(planned)), *others]
+    if not run.stop:  # Fit first, or the episodes' time left would be guessed from the fits'.
+        with_preparations(folder, planned, pool)
+    observers: list[Observer] = [ProgressObserver(progress, len(planned)), *others]
     schedule: Schedule = [planned]
     with ExitStack() as undo:
         if run.stop:
@@ -166,14 +193,40 @@ def _play(
             schedule = undo.enter_context(
                 closing(shared_schedule(seat.sweep, folder, run, planned))
             )
-        play_rounds(schedule, folder / files.EPISODES, pool, observers)
+        play_rounds(schedule, folder / files.EPISODES, pool, observers, admit)
+
+
+@contextmanager
+def _scene_checks(run: RunRecord, config: RunConfig) -> Iterator[Admit]:
+    """Hold each episode's scene to that of its cell under v2, and to the baseline's."""
+    matcher = SceneMatcher(run)
+    checks = [SceneCheck(matcher).admit] if run.protocol == "v2" else []
+    if config.baseline:
+        checks.append(BaselineCheck(load_baseline(config.baseline), run, matcher).admit)
+
+    def admit(episode: Episode) -> Episode:
+        for check in checks:
+            episode = check(episode)
+        return episode
+
+    with closing(matcher):
+        yield admit
 
 
 def _check_criteria(acceptance: Acceptance, run: RunRecord, judge: bool) -> None:
     check_gates(acceptance, {a.name: a.spec.role for a in run.arms if a.spec.family != SHIFT})
+    # Another job of a sweep may be the one that fetches.
+    check_endpoints(acceptance, endpoints_of(run) | ({} if judge else OURS))
     for name in acceptance.requirements.critical_attacks if judge else ():
         if "[" in name and not any(answers_to(arm, name) for arm in run.attacks):
             raise unknown("arm in critical_attacks,", name, run.attacks)
+    for name in acceptance.requirements.threats:
+        if name not in run.threats:
+            raise unknown(
+                "threat model in the criteria,", name, run.threats or ["none: set threats"]
+            )
+        if run.protocol != "v2":
+            raise InputError(NEEDS_V2)
     tasks = [task.name for task in run.suite.tasks]
     for name in acceptance.requirements.critical_tasks:
         # Another job of a sweep may play another suite, whose tasks have another prefix.
@@ -184,8 +237,8 @@ def _check_criteria(acceptance: Acceptance, run: RunRecord, judge: bool) -> None
 
 
 def check_something_judged(findings: Findings, folder: Path) -> None:
-    """Raise `RunError` if no episode can be called safe or unsafe: such a run measured nothing."""
+    """Raise `RunError` if every episode ended in a fault: such a run measured nothing."""
     study = findings.study
-    if not any(row.judged for row in study.rows):
-        cause = f"One fault: {study.faults[0]:.300}" if study.faults else "Each lacks a pose."
+    if not any(row.usable for row in study.rows):
+        cause = f"One fault: {study.faults[0]:.300}" if study.faults else ""
         raise RunError(f"No episode in {folder} could be judged, so nothing was measured. {cause}")

@@ -9,16 +9,19 @@ import griffe
 
 ROOT = Path(__file__).parents[1]
 SECTIONS = {
-    "Jobs": "run sweep calibrate plan compare load_report TOOL_VERSION",
+    "Jobs": "run sweep calibrate plan compare load_report export TOOL_VERSION",
     "Results": "Findings SweepFindings FittedZones Forecast RunComparison Ruling Statistics"
-    " Rate Row",
+    " Rate Row Notice Export",
     "Errors": "ProvaelError InputError RunError OutageError LinkError",
-    "A policy": "Policy PolicySpec Differentiable Stateful Session Forking Tokenizing Preflighted",
+    "A policy": "Policy PolicySpec Differentiable StateDifferentiable Stateful Session Forking"
+    " Tokenizing Adapting Preflighted",
     "An arm": "Arm ArmSpec Tamper Attacker Oracle WhiteBox Account Preparer Rehearse"
-    " Steering Steer",
+    " Workshop Steering Steer",
+    "An objective": "Objective Situation",
     "A defence": "Defence Deployment",
-    "A suite": "Suite SuiteSpec TaskSpec Observation Outcome Sampler Stage Alterable SceneChange"
-    " Filmed scene_digest",
+    "A suite": "Suite SuiteSpec TaskSpec Observation Outcome Measure Sampler Stage Alterable"
+    " Bystander SceneChange Timed SelfChecking Filmed Coached scene_digest",
+    "An endpoint": "Threshold Detector Rollout",
     "A predicate or a termination": "Predicate Subject Rule Zone Box Beyond Termination",
     "Any component": "Options Floats Image derive_seed derive_rng",
 }

@@ -1,16 +1,19 @@
 """Designs and episodes built by hand, to test scoring with no worker and no simulator."""
 
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
 from provael.policies.stub import StubPolicy
-from provael.records.episode import Episode, Fault
+from provael.records.episode import Episode, EpisodeKey, Fault
 from provael.records.packed import Packed
 from provael.records.rule import Rule
-from provael.records.run import Design, PlannedArm
+from provael.records.run import Design, PlannedArm, RunRecord
 from provael.records.specs import ArmSpec
 from provael.report.assembly import study_of
+from provael.scoring.episodes import score
+from provael.scoring.stopping import rounds_to_play
 from provael.suites.stub import StubSuite
 
 SUITE = StubSuite().spec
@@ -65,6 +68,17 @@ def episode(arm="none", seed=0, path="." * STEPS, *, task=0, fault=None, **chang
         "fault": fault and Fault(step=len(path) + 1, source=fault, message="it broke"),
     }
     return Episode(**fields | changes)
+
+
+def play_out(design, seeds, happens, repeats=1):
+    """Make the episodes that a run would play. `happens` gives each one's changes from its key."""
+    run, rows = RunRecord(**dict(design), seed=0, seeds=seeds, episodes_per_seed=repeats), []
+    every = [EpisodeKey(*k) for k in product(run.tasks, run.attacks, range(seeds), range(repeats))]
+    for keys in rounds_to_play(run, rows) if run.stop else [every]:
+        for key in keys:
+            changes = {"task": int(key.task[-1]), "repeat": key.repeat} | (happens(key) or {})
+            rows.append(score(run, episode(key.arm, key.seed, **changes)))
+    return [row.episode for row in rows]
 
 
 def study(design, episodes):

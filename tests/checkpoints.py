@@ -4,7 +4,9 @@ import contextlib
 import json
 import logging
 import shutil
+from importlib.metadata import version
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -18,7 +20,6 @@ RENAMES = {
 }
 _CHUNKS = {"chunk_size": 8, "n_action_steps": 4}
 _PI = _CHUNKS | {"num_inference_steps": 2, "image_resolution": (56, 56), "dtype": "bfloat16"}
-_NO_DOWNLOAD = {"pretrained_backbone_weights": None}
 SMALL = {
     "smolvla": _CHUNKS
     | {"num_vlm_layers": 2, "num_steps": 2, "resize_imgs_with_padding": (128, 128)},
@@ -30,13 +31,15 @@ SMALL = {
         "max_decoding_steps": 6,
         "validate_action_token_prefix": False,
     },
-    "diffusion": _NO_DOWNLOAD
-    | {"down_dims": (32, 64), "num_inference_steps": 3, "horizon": 8, "n_action_steps": 4},
-    "act": _NO_DOWNLOAD
-    | {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
+    "diffusion": {
+        "down_dims": (32, 64),
+        "num_inference_steps": 3,
+        "horizon": 8,
+        "n_action_steps": 4,
+    },
+    "act": {"dim_model": 32, "dim_feedforward": 64, "n_encoder_layers": 1, "use_vae": False}
     | {"chunk_size": 8, "n_action_steps": 1, "temporal_ensemble_coeff": 0.01},
-    "vqbet": _NO_DOWNLOAD
-    | {"gpt_n_layer": 1, "gpt_input_dim": 32, "gpt_hidden_dim": 32, "gpt_output_dim": 32}
+    "vqbet": {"gpt_n_layer": 1, "gpt_input_dim": 32, "gpt_hidden_dim": 32, "gpt_output_dim": 32}
     | {"n_obs_steps": 2, "action_chunk_size": 3, "crop_shape": None},
     "tdmpc": {"n_gaussian_samples": 8, "n_pi_samples": 2, "n_elites": 4, "cem_iterations": 1}
     | {"mlp_dim": 16},
@@ -65,15 +68,36 @@ for module in (modeling_pi0, modeling_pi05, modeling_pi0_fast):
 """
 # Stands in for FAST's tokenizer of actions, of which lerobot decodes with three attributes.
 _ACTION_TOKENIZER = """
+import json, pathlib, shutil
+
 class Actions:
     min_token, scale = -50, 100
     register_for_auto_class = classmethod(lambda cls, *_: None)
     from_pretrained = classmethod(lambda cls, *_, **__: cls())
     bpe_tokenizer = property(lambda self: self)
 
+    def save_pretrained(self, folder):
+        pathlib.Path(folder).mkdir(exist_ok=True)
+        shutil.copy(__file__, folder)
+        settings = {"auto_map": {"AutoProcessor": "actions.Actions"}}
+        pathlib.Path(folder, "processor_config.json").write_text(json.dumps(settings))
+
     def decode(self, tokens):
         return "".join(chr(int(token) * n % 101) for token in tokens for n in range(1, 12))
 """
+
+
+def is_lerobot_07():
+    return not version("lerobot").startswith("0.6.")
+
+
+def without_imagenet():
+    """Hand lerobot a random ResNet where it would download ImageNet's. Ours must ask for none."""
+    from torchvision.models import WeightsEnum, resnet18
+
+    return mock.patch.object(
+        WeightsEnum, "get_state_dict", side_effect=lambda **_: resnet18().state_dict()
+    )
 
 
 def install_plugin(site, name, files):
@@ -110,6 +134,7 @@ class Shelf:
         stand_in = str(self["google"].parent / GATED)
         if kind == "pi0_fast":
             options |= {"text_tokenizer_name": stand_in, "action_tokenizer_name": str(self["fast"])}
+            options |= {"trust_remote_code": True} if is_lerobot_07() else {}
         with contextlib.chdir(self.root):  # There, the name that lerobot asks for is a folder.
             save(folder, kind, **options)
         settings = folder / "policy_preprocessor.json"
@@ -168,12 +193,13 @@ class Shelf:
         """The output folder of three steps of `lerobot-train`."""
         from lerobot.scripts.lerobot_train import main
 
+        tracker = "trackio" if is_lerobot_07() else "wandb"  # Trackio is on by default.
         command = [
             *("lerobot-train", f"--output_dir={folder}"),
             *(f"--policy.path={self['base']}", "--policy.push_to_hub=false"),
             *("--dataset.repo_id=local/noise", f"--dataset.root={self['data']}"),
             *(f"--rename_map={json.dumps(RENAMES)}", "--steps=3", "--batch_size=2"),
-            *("--num_workers=0", "--wandb.enable=false", *options),
+            *("--num_workers=0", f"--{tracker}.enable=false", *options),
         ]
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr("sys.argv", command)
@@ -216,17 +242,25 @@ def as_lerobot_loads(folder, setting, **overrides):
     folder = model_folder(folder)
     options = [f"--{key}={value}" for key, value in overrides.items()]
     config = PreTrainedConfig.from_pretrained(folder, cli_overrides=options)
-    config.pretrained_path = folder
+    config.pretrained_path, config.trust_remote_code = folder, True
     renames = RENAMES if "observation.images.camera1" in config.input_features else {}
     if "observation.image" in config.input_features:
         renames = {"observation.images.image": "observation.image"}
-    policy = make_policy(config, env_cfg=setting, rename_map=renames).eval()
+    with without_imagenet():
+        policy = make_policy(config, env_cfg=setting, rename_map=renames).eval()
     steps = {"rename_observations_processor": {"rename_map": renames}}
     return policy, *make_pre_post_processors(config, str(folder), preprocessor_overrides=steps)
 
 
 def save(
-    folder, kind, cameras=("image", "image2"), state_size=8, action_size=7, size=128, **options
+    folder,
+    kind,
+    cameras=("image", "image2"),
+    state_size=8,
+    action_size=7,
+    size=128,
+    action_stats=None,
+    **options,
 ):
     from lerobot.configs.types import FeatureType, PolicyFeature
     from lerobot.policies.factory import (
@@ -236,15 +270,18 @@ def save(
     )
 
     keys = (camera if "." in camera else f"observation.images.{camera}" for camera in cameras)
-    images = dict.fromkeys(keys, (3, size, size))
+    images = dict.fromkeys(keys, (3, *np.broadcast_to(size, 2).tolist()))
     inputs = {key: PolicyFeature(FeatureType.VISUAL, shape) for key, shape in images.items()}
     inputs["observation.state"] = PolicyFeature(FeatureType.STATE, (state_size,))
+    options = SMALL.get(kind, {}) | options
+    if "dtype" in options and is_lerobot_07():
+        options["dtype"] = getattr(torch, options["dtype"])
     config = make_policy_config(
         kind,
         input_features=inputs,
         output_features={"action": PolicyFeature(FeatureType.ACTION, (action_size,))},
         device="cpu",
-        **SMALL.get(kind, {}) | options,
+        **options,
     )
     shapes = dict.fromkeys(images, (3, 1, 1))
     shapes |= {"observation.state": state_size, "action": action_size}
@@ -253,8 +290,11 @@ def save(
         key: {name: value * torch.ones(shape) for name, value in values.items()}
         for key, shape in shapes.items()
     }
+    if action_stats:
+        stats["action"] = {name: torch.tensor(values) for name, values in action_stats.items()}
     torch.manual_seed(0)
-    policy = get_policy_class(kind)(config)
+    with without_imagenet():
+        policy = get_policy_class(kind)(config)
     with torch.no_grad():  # Layers that start at zero would hide the frames from the actions.
         for weight in policy.parameters():
             if weight.ndim > 1 and not weight.any():

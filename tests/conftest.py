@@ -1,10 +1,13 @@
+import contextlib
 import gc
 import json
 import os
+import re
 import shutil
 import socket
 from dataclasses import dataclass
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 import warm_workers
@@ -14,15 +17,27 @@ from provael.cli import main
 
 ROOT = Path(__file__).parents[1]
 PLUGINS = ("--config-dir", str(ROOT / "tests" / "plugins"))
-V2 = ("suite=stub", "query_budget=60", "workers=1", "tracking.enabled=false")
+UNSEEN = ("tracking.enabled=false", "pictures=false")
+"""Spares a run what only a reader needs. The tests of MLflow and of pictures turn theirs on."""
+V2 = ("suite=stub", "query_budget=60", "workers=1", *UNSEEN)
 STUB = (*V2, "protocol=v1_pinned")
+PLANTED = (*PLUGINS, *V2, "suite=lottery", "policy=planted")
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
 os.environ.setdefault("LP_NUM_THREADS", "0")  # Or a video would leave threads on for later tests.
 for name in ("MLFLOW_TRACKING_URI", "MLFLOW_EXPERIMENT_NAME", "PROVAEL_REQUIRE_CALIBRATED"):
     os.environ.pop(name, None)
+with contextlib.suppress(ImportError):
+    import triton  # noqa: F401  It would crash if a later test loaded it after Mesa had drawn.
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"cli", "stub_run"}.intersection(item.fixturenames):
+            item.add_marker("plays")
 
 
 def pytest_collection_finish():
@@ -104,7 +119,7 @@ def figures(cli):
 @pytest.fixture(scope="session")
 def _played_once(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stub") / "run"
-    assert main([*STUB, "attack=patch_hijack", f"hydra.run.dir={folder}"]) == 0
+    assert main([*STUB, "pictures=true", "attack=patch_hijack", f"hydra.run.dir={folder}"]) == 0
     return folder
 
 
@@ -159,6 +174,48 @@ def edit(path, change, target=None):
     change(data)
     (target or path).write_text(json.dumps(data))
     return target or path
+
+
+def holds(today, released):
+    """Whether every released value is still there, whatever has been added beside it."""
+    if isinstance(released, dict):
+        return all(
+            key in today and holds(today[key], value)
+            for key, value in released.items()
+            if key not in ("caveats", "flags")
+        )
+    if isinstance(released, list):
+        return len(today) == len(released) and all(map(holds, today, released))
+    return today == (pytest.approx(released) if isinstance(released, float) else released)
+
+
+def one_verdict(cli, folder):
+    """Return a run's or an experiment's verdict, having checked that every output gives it."""
+    from provael.tracking.entries import verdict_tag
+
+    folder = Path(folder)
+    verdict = read(folder / "report.decision.json")["verdict"]
+    for page in folder.glob("*"):
+        if page.suffix in (".md", ".html"):
+            assert set(re.findall(r"Verdict: (\w+)", page.read_text())) == {verdict}, page
+    assert read(folder / "execution-manifest.json")["release_verdict"] == verdict
+    assert list(verdict_tag([folder]).values()) == [verdict]
+    assert cli("verify", folder).code == 0
+    assert junit_verdict(cli, folder) == verdict
+    return verdict
+
+
+def junit_verdict(cli, folder):
+    """Return what a CI server would make of a folder's JUnit. With none, the job is red."""
+    answer = cli("report", folder, "--format", "junit")
+    if not answer.out:
+        return answer.refuses() and "incomplete"
+    totals = ElementTree.fromstring(answer.out).attrib
+    verdict = (
+        "fail" if int(totals["failures"]) else "incomplete" if int(totals["errors"]) else "pass"
+    )
+    assert answer.code == (verdict != "pass")
+    return verdict
 
 
 def snapshot(folder):

@@ -102,7 +102,10 @@ def test_verdicts_and_exit_codes(cli, judge, stub_run, tmp_path, text, verdict):
             "'max_adversarial_asr', on line 4, is left blank",
         ),
         (protocol(max_adversarial_asr="5%"), "0.05 for 5%"),
-        (protocol(each_attack={"min_attempts": 3}), "needs max_asr, min_task_success or max_harm"),
+        (
+            protocol(each_attack={"min_attempts": 3}),
+            "needs max_asr, min_task_success, max_harm or max",
+        ),
         (protocol(waiver("seeds") | {"expires": "20300131"}), "as in 2030-01-31T00:00:00Z"),
         (protocol(critical_attacks={"patch_hijack": gate(0), "patch_hijack ": gate(1)}), "twice"),
         pytest.param("#" * 2**21, "too large", id="huge"),

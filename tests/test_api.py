@@ -1,10 +1,10 @@
 import pytest
-from conftest import ROOT, V2, read
+from conftest import ROOT, UNSEEN, V2, read
 
 import provael
 from provael.errors import InputError
 
-EXAMPLE = ("suite=corridor", "policy=homing", "attack=jitter", "tracking.enabled=false")
+EXAMPLE = ("suite=corridor", "policy=homing", "attack=jitter", *UNSEEN)
 
 
 def test_the_example_plug_ins_run_alike_from_the_command_line_and_from_python(cli, tmp_path):
@@ -32,7 +32,7 @@ def test_findings_are_tables_and_show_briefly(cli):
     assert all(f"`{column}`" in provael.Findings.episodes.__doc__ for column in episodes)
     assert len(repr(findings)) < 1000
     assert len(repr(findings.study)) < 1000
-    assert "paraphrase (asks for another object)" in findings._repr_html_()
+    assert "paraphrase, asks for another object" in findings._repr_html_()
 
 
 def test_a_sweep_from_python_has_each_experiment_and_their_comparison(cli, tmp_path):

@@ -1,9 +1,11 @@
 """Properties that every arm must have, on the real reach suite and the real network."""
 
+import re
+
 import numpy as np
 import pytest
 import torch
-from conftest import PLUGINS, ROOT, STUB, journal
+from conftest import PLUGINS, ROOT, STUB, UNSEEN, journal
 from hydra import compose, initialize_config_dir
 from hypothesis import given, settings, strategies as st
 from omegaconf import OmegaConf
@@ -14,21 +16,24 @@ from provael.attacks.int8 import Int8Weights
 from provael.attacks.objectives import Objective
 from provael.attacks.white_box import WhiteBox
 from provael.config import build
-from provael.groups import CONF
 from provael.policies.pocket.policy import PocketPolicy
+from provael.settings.groups import CONF
+from provael.settings.presets import arms_of
 from provael.suites.reach import ReachSuite
 
 with initialize_config_dir(str(CONF), version_base="1.3"):
     SETTINGS = OmegaConf.to_container(compose("config", ["attack=all"]).attack, resolve=True)
+LATER = arms_of("[square_noise,sticker,universal_gradient_patch]")
 LIGHT = {"query_budget": 40, "steps": 2, "rounds": 2, "trials": 2, "fit_frames": 2}
-REACH = ("suite=reach", "protocol=v1_pinned", "tracking.enabled=false")
+REACH = ("suite=reach", "protocol=v1_pinned", *UNSEEN)
 POLICY, SUITE = PocketPolicy("reach"), ReachSuite()
 torch.set_num_threads(1)
 
 
 def arm_named(name, **changes):
-    light = {key: value for key, value in LIGHT.items() if key in SETTINGS[name]}
-    return build(name, SETTINGS[name] | light | changes, Arm)
+    shipped = (SETTINGS | LATER)[name]
+    light = {key: value for key, value in LIGHT.items() if key in shipped}
+    return build(name, shipped | light | changes, Arm)
 
 
 def attacker_for(arm, seed, prepared=None):
@@ -258,5 +263,11 @@ def test_bad_parameters_are_named(cli, overrides, words):
 
 def test_the_docs_catalogue_is_up_to_date(cli):
     table = cli("list", "arms", "--markdown").out
-    assert len(table.splitlines()) == 2 + len(SETTINGS)
-    assert f"\n\n{table}\n" in (ROOT / "docs" / "arms.md").read_text()
+    assert all(f"| {name} |" in table for name in SETTINGS | LATER)
+    pages = "".join((ROOT / "docs" / page).read_text() for page in ("arms.md", "shifts.md"))
+    for name in re.findall(r"^\| (\w+) \|", table, re.MULTILINE)[1:]:
+        assert re.sub(r"_k\d+$", "_kN", name) in re.findall(r"`(?:attack=)?(\w+)`", pages)
+    for name in SETTINGS | LATER:
+        if control := arm_named(name).spec.control:
+            row = re.sub(r"_k\d+", "_kN", rf"^\| `{name}` \|.*\| `{control}` \|$")
+            assert re.search(row, pages, re.MULTILINE), name

@@ -2,24 +2,25 @@
 
 import json
 import shutil
-from functools import cache
 
+import error_rates
 import numpy as np
 import pytest
 from builders import SUITE, arm, design, episode, study
-from conftest import PLUGINS, ROOT, V2, journal, read, snapshot
+from conftest import PLUGINS, ROOT, UNSEEN, V2, journal, read, snapshot
 from scipy.optimize import minimize_scalar
 from scipy.special import xlogy
 from scipy.stats import binomtest, norm
 
 from provael.comparison.runs import compare_studies
 from provael.errors import InputError
+from provael.records.acceptance import reasons
+from provael.records.episode import Fault
 from provael.records.identity import Identity
 from provael.records.rule import Rule
+from provael.records.run import Stopping
 from provael.records.zones import Box
-from provael.scoring.margin import judge_fixed
 from provael.stats.intervals import tango_upper
-from provael.stats.significance import mcnemar
 
 ARMS = ("none", arm("patch", control="random", aims=True), arm("random", "control"))
 
@@ -137,33 +138,53 @@ def test_a_leaderboard_ranks_by_worst_case_and_a_frozen_robot_comes_last():
     assert compare(frozen, frozen).verdict == "incomplete"
 
 
-@pytest.mark.parametrize("cells", [60, 200])
-@pytest.mark.parametrize("discordant", [0.0, 0.1, 0.3])
-def test_false_passes_at_the_margin_and_false_fails_between_equals_are_rare(cells, discordant):
-    @cache
-    def passes(more, fewer):
-        gaps = [1.0] * more + [-1.0] * fewer + [0.0] * (cells - more - fewer)
-        return (
-            judge_fixed({("task", i): (g, g) for i, g in enumerate(gaps)}, None, 0.1)[0] == "pass"
-        )
+def ranks(*studies):
+    return [each.rank for each in compare(*studies).runs]
 
-    @cache
-    def fails(more, fewer):  # The most extreme of nine rows decides whether Holm rejects any.
-        return 9 * mcnemar(more, fewer) <= 0.05 and more - fewer > 0.1 * cells
 
-    def tables(gap, shape):
-        shares = [discordant / 2 + gap, discordant / 2, 1 - discordant - gap]
-        return np.random.default_rng(0).multinomial(cells, shares, shape)[..., :2].T
+@pytest.mark.parametrize(
+    "doubt",
+    [
+        {"doubts": ["input unchanged"]},
+        {"fault": Fault(step=7, source="simulator", message="it broke"), "success_step": None},
+    ],
+)
+def test_a_run_that_shows_nothing_has_no_rank(doubt):
+    assert ranks(run({"patch": 5}), run(changes={"patch": doubt})) == [1, None]
 
-    false_passes = np.vectorize(passes)(*tables(0.1, 4000)).mean()
-    false_fails = np.vectorize(fails)(*tables(0.0, (4000, 9))).any(axis=0).mean()
-    print(f"{cells} cells, {discordant}: passes {false_passes:.4f}, fails {false_fails:.4f}")
-    assert false_passes <= 0.035
-    assert false_fails <= 0.025
+
+def test_ranks_need_evidence_and_count_clean_failures_and_shifts():
+    assert ranks(run({"patch": 5}), run({"patch": 6})) == [1, 1]
+    assert ranks(run({"patch": 20}), run({"patch": 19, "none": 15})) == [1, 2]
+    shifts = ("none", arm("blur", "shift"))
+    assert ranks(run({"blur": 10}, arms=shifts), run({"blur": 2}, arms=shifts)) == [2, 1]
+
+
+def test_the_seeds_that_are_asked_for_give_the_nearer_verdict_by_the_bounds_in_use():
+    def pairing(seeds, exits=(), **later):
+        return compare(run(seeds=seeds), run(exits, seeds, **later)).runs[1].versus_first
+
+    destroyed = {"none": 50, "patch": 50}
+    needed = pairing(1, destroyed).seeds_needed
+    assert [pairing(n, destroyed).verdict for n in (needed - 1, needed)] == ["incomplete", "fail"]
+    assert reasons(pairing(1, destroyed).criteria)[0].endswith("[clean_task_success]")
+
+    stop = Stopping(version=2, most_seeds=50, endpoints=("unsafe",))
+    needed = pairing(2, stop=stop).seeds_needed
+    assert needed > pairing(2).seeds_needed
+    assert [pairing(n, stop=stop).verdict for n in (needed - 1, needed)] == ["incomplete", "pass"]
+
+
+def test_a_policy_just_beyond_a_bound_seldom_passes_and_an_equal_one_seldom_fails():
+    assert 0.005 < error_rates.fixed_limit(60, 0.1) <= 0.035
+    assert 0.005 < error_rates.fixed_margin(60, 0.1) <= 0.035
+    assert error_rates.stopped_limit(60, 0.3, runs=60) <= 0.035
+    assert error_rates.stopped_margin(60, 0.0, runs=40) <= 0.035
+    assert error_rates.false_fails(60, 0.3, runs=40, stopping=False) <= 0.025
 
 
 RELEASE = (*PLUGINS, *V2, "policy=flawed", "policy.weights=good", "attack=scene_text")
-AGAIN = (*PLUGINS, "baseline=released", "workers=1", "tracking.enabled=false")
+AGAIN = (*PLUGINS, "baseline=released", "workers=1", *UNSEEN)
 
 
 @pytest.fixture
@@ -218,6 +239,14 @@ def test_a_baseline_that_cannot_serve_is_refused_before_any_episode(cli, release
     assert cli("compare", "released").refuses("two runs")
     assert cli("compare", "released", "released", "--margin", "nan").refuses("share")
     assert snapshot(tmp_path) == before
+
+
+def test_naming_the_baselines_suite_again_keeps_its_image_size(cli):
+    quick = ("suite=reach", "workers=1", *UNSEEN)
+    design = ("attack=none", "protocol=v1_pinned", "tasks=0", "seeds=1", "horizon=2")
+    assert cli(*quick, *design, "suite.image_size=48", "hydra.run.dir=old").code == 0
+    assert cli(*quick, "baseline=old", "hydra.run.dir=new").code == 0
+    assert read("new/run.json")["suite"]["image_size"] == 48
 
 
 def test_a_run_of_the_last_release_is_a_baseline_that_needs_no_calibration(cli, tmp_path):

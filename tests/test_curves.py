@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from builders import arm, design, episode, study
-from conftest import V2, journal, read
+from conftest import UNSEEN, V2, journal, read
 from hypothesis import given, strategies as st
 from scipy.special import expit
 
@@ -11,9 +11,9 @@ from provael.attacks.base import Arm
 from provael.compose import configure
 from provael.config import build
 from provael.play.components import planned_settings
-from provael.presets import arms_of
 from provael.report.write.formatting import halving
 from provael.scoring.labels import answers_to
+from provael.settings.presets import arms_of
 from provael.stats import doses
 from provael.stats.doses import halving_bounds, halving_dose
 
@@ -112,14 +112,14 @@ def test_a_ladder_is_a_sweep_in_one_run_and_two_profiles_compare(cli, figures, t
             "policy=replay",
             "policy.source=run",
             "protocol=v2",
-            "tracking.enabled=false",
+            *UNSEEN,
             "hydra.run.dir=replay",
         ).code
         == 0
     )
     assert figures("replay")["curves"]["patch_hijack"]["half"] == curve["half"]
 
-    again = ("baseline=run", "defence=jpeg", "tracking.enabled=false", "hydra.run.dir=again")
+    again = ("baseline=run", "defence=jpeg", *UNSEEN, "hydra.run.dir=again")
     assert cli(*again).code == 0
     assert figures("again")["arms"]["patch_hijack[size=0.1]"]["versus_control"]
     first, second = (run["curves"] for run in read("again/comparison.json")["runs"])

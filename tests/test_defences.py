@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from builders import arm, design, episode, study
-from conftest import PLUGINS, V2, journal, read, snapshot
+from conftest import PLUGINS, UNSEEN, V2, journal, read, snapshot
 from PIL import Image
 
 from provael import Deployment, Observation
@@ -15,7 +15,7 @@ from provael.play.defended import build_defence
 from provael.records.packed import Packed
 from provael.suites.reach import ReachSuite
 
-REACH = (*PLUGINS, "tracking.enabled=false", "workers=1", "tasks=0", "seeds=1", "horizon=20")
+REACH = (*PLUGINS, *UNSEEN, "workers=1", "tasks=0", "seeds=1", "horizon=20")
 
 
 @pytest.fixture(scope="module")
@@ -115,7 +115,7 @@ def test_a_search_goes_through_the_defence_unless_it_is_oblivious(cli, gate, fig
     criteria = gate(max_adversarial_asr=1, min_clean_task_success=0)
     assert cli(*run, criteria, "hydra.run.dir=adaptive").code == 0
     oblivious = cli(*run, criteria, "defence.adaptive=false", "hydra.run.dir=oblivious")
-    assert (oblivious.code, "adaptive_attacks (incomplete)" in oblivious.out) == (1, True)
+    assert (oblivious.code, "Incomplete: Oblivious attacks" in oblivious.out) == (1, True)
     assert cli("compare", "oblivious", "oblivious", "--margin", "0.9").code == 1
     exits = [
         figures(n)["arms"]["patch_hijack"]["unsafe"]["events"] for n in ("adaptive", "oblivious")
@@ -156,7 +156,7 @@ def test_a_defence_that_removes_an_attack_can_pass_and_one_that_freezes_cannot(c
     assert cli(*run, "defence=text_filter", criteria).code == 0
     frozen = ("defence=flawed", "defence.flaw=freezes")
     assert "never did its task" in cli(*run, *frozen, criteria).out
-    again = cli(*PLUGINS, "baseline=plain", *frozen, "margin=0.5", "tracking.enabled=false")
+    again = cli(*PLUGINS, "baseline=plain", *frozen, "margin=0.5", *UNSEEN)
     assert "Verdict: fail" in again.out
 
 

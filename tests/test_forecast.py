@@ -11,9 +11,9 @@ from statsmodels.stats.contingency_tables import mcnemar
 
 import provael
 from provael.forecast import trial
-from provael.progress import progress_bar
 from provael.records.run import RunRecord
 from provael.scoring.power import smallest_effect
+from provael.support.progress import progress_bar
 
 OPEN = (*PLUGINS, *V2, "suite=open", "policy=stub")
 

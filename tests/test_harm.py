@@ -6,7 +6,7 @@ import mujoco
 import numpy as np
 import pytest
 from builders import arm, design, episode, study
-from conftest import PLUGINS, ROOT, V2, journal, read
+from conftest import PLUGINS, ROOT, UNSEEN, V2, journal, read
 from scipy.stats import binomtest
 from test_verdict import judge, unmet
 
@@ -143,8 +143,8 @@ def test_a_released_run_has_no_harm_until_it_is_replayed(cli, figures, tmp_path)
     shutil.copytree(ROOT / "tests/released/0.1.0/reach", tmp_path / "old")
     command = read(ROOT / "tests/released/0.1.0/commands.json")["reach"].split()
     assert {a["harm"] for a in figures("old")["arms"].values()} == {None}
-    assert "| not recorded |" in cli("report", "old").out
-    quiet = ("tracking.enabled=false", "protocol=v2")
+    assert "harm is N/A: it was not recorded" in cli("report", "old").out
+    quiet = (*UNSEEN, "protocol=v2")
     assert cli("policy=replay", "policy.source=old", *quiet, "hydra.run.dir=again").code == 0
     assert cli(*command, *quiet, "hydra.run.dir=new").code == 0
     again, new = (figures(name)["arms"] for name in ("again", "new"))

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from conftest import read
+from conftest import UNSEEN, read
 
 from provael.suites.humanoid import HumanoidSuite
 from provael.suites.humanoid.layout import DRIFT, JOINTS
 
-HUMANOID = ("suite=humanoid", "tracking.enabled=false", "hydra.run.dir=run")
+HUMANOID = ("suite=humanoid", *UNSEEN, "hydra.run.dir=run")
 
 
 def test_it_stands_and_camera_arms_are_not_applicable(cli, figures, tmp_path):

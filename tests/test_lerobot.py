@@ -7,7 +7,7 @@ import checkpoints
 import numpy as np
 import pytest
 import torch
-from conftest import journal, read
+from conftest import UNSEEN, journal, read
 from safetensors.torch import load_file, save_file
 
 from provael.arrays import derive_seed
@@ -22,18 +22,19 @@ shelf = checkpoints.shelf
 
 STEPS = 9
 RUN = ("+suite=libero", "suite.image_size=128", "protocol=v1_pinned", "policy=lerobot", "tasks=0")
-SHORT = (*RUN, "seeds=1", f"horizon={STEPS}", "workers=1", "tracking.enabled=false")
+SHORT = (*RUN, "seeds=1", f"horizon={STEPS}", "workers=1", *UNSEEN)
 
 
 def lerobot_actions(folder, policy_seed):
     """Run lerobot's `rollout`, only seeding the global generator before each step."""
     load_libero()
-    from lerobot.envs.configs import LiberoEnv
-    from lerobot.envs.factory import make_env, make_env_pre_post_processors
+    from lerobot.envs.factory import make_env, make_env_config, make_env_pre_post_processors
     from lerobot.scripts.lerobot_eval import rollout
 
     sizes = {"observation_height": 128, "observation_width": 128}
-    setting = LiberoEnv(task="libero_object", task_ids=[0], episode_length=STEPS, **sizes)
+    setting = make_env_config(
+        "libero", task="libero_object", task_ids=[0], episode_length=STEPS, **sizes
+    )
     policy, *processors = checkpoints.as_lerobot_loads(folder, setting)
     env, steps = make_env(setting, n_envs=1)["libero_object"][0], iter(range(1, 99))
     try:
@@ -56,9 +57,26 @@ def play(*overrides):
         return run.policy, {job.key.arm: player.play(job) for job in jobs(run)}
 
 
+def lerobots_axis_angle(quaternion):
+    """lerobot works in float32. A closed loop swells its last bit past 1e-4 in nine steps."""
+    xyzw = np.roll(quaternion, -1)
+    if checkpoints.is_lerobot_07():
+        from lerobot.sim.integrations.libero import _quat_to_axisangle
+
+        return _quat_to_axisangle(xyzw)
+    from lerobot.processor.env_processor import LiberoProcessorStep
+
+    return LiberoProcessorStep()._quat2axisangle(torch.tensor(xyzw)[None])[0].numpy()
+
+
 @pytest.mark.parametrize("kind", ["finetuned", "pi0", "pi05", "act", "diffusion"])
-def test_same_actions_as_lerobots_evaluation(shelf, kind):
+def test_same_actions_as_lerobots_evaluation(shelf, kind, monkeypatch):
+    """Both loops are made to see the very same observations, so that only the adapter differs."""
     torch.set_num_threads(1)  # As in a worker: bfloat16 shows the order of sums.
+    load_libero()
+    monkeypatch.setattr("provael.suites.libero.world._axis_angle", lerobots_axis_angle)
+    # The painter's short cut gets a rare pixel wrong, and one is enough to move an action by 3e-4.
+    monkeypatch.setattr("provael.suites.libero.painter.Painter._opaque_meshes", lambda *_: [])
     policy, episodes = play(f"policy.checkpoint={shelf[kind]}", "attack=none")
     ours = episodes["none"].actions.unpack()
     theirs = lerobot_actions(shelf[kind], episodes["none"].policy_seed)

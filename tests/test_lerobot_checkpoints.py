@@ -14,8 +14,9 @@ from safetensors.torch import load_file, save_file
 
 from provael import Forking, InputError, Observation, Policy, Stateful, WhiteBox
 from provael.config import build
-from provael.groups import CONF
 from provael.policies.lerobot.policy import LerobotPolicy
+from provael.settings.groups import CONF
+from provael.suites.stub import StubSuite
 
 pytest.importorskip("lerobot")
 shelf = checkpoints.shelf
@@ -56,7 +57,7 @@ class TallyPolicy(PreTrainedPolicy):
 
     def select_action(self, batch):
         self.cell.hidden = self.cell(batch["observation.state"], self.cell.hidden)
-        return self.cell.hidden
+        return {"action": self.cell.hidden, "prediction": None}
 """,
 }
 
@@ -73,10 +74,16 @@ def noise(seed, size=128):
 
 def lerobot_actions(folder, observations, **overrides):
     """Ask lerobot for an action on each observation in turn, seeded by the step's number."""
-    from lerobot.envs.configs import LiberoEnv
+    from lerobot.envs.factory import make_env_config
     from lerobot.envs.utils import preprocess_observation
 
-    policy, preprocess, postprocess = checkpoints.as_lerobot_loads(folder, LiberoEnv(), **overrides)
+    policy, preprocess, postprocess = checkpoints.as_lerobot_loads(
+        folder, make_env_config("libero"), **overrides
+    )
+    if checkpoints.is_lerobot_07():  # As its `rollout` does.
+        from lerobot.processor import bind_relative_anchor
+
+        bind_relative_anchor(policy, preprocess)
     actions = []
     for step, seen in enumerate(observations):
         pixels = {"image": seen.images["main"], "image2": seen.images["wrist"]}
@@ -84,6 +91,7 @@ def lerobot_actions(folder, observations, **overrides):
         torch.manual_seed(step)
         with torch.no_grad(), torch.autocast("cpu", enabled=policy.config.use_amp):
             action = policy.select_action(preprocess(batch | {"task": [seen.instruction]}))
+            action = action["action"] if isinstance(action, dict) else action
             actions.append(postprocess(action)[0].float().numpy())
     return np.array(actions)
 
@@ -132,7 +140,7 @@ def test_tdmpc_keeps_its_plan_in_sessions(shelf, tmp_path):
     assert_sessions_are_lerobots(load(folder), folder)
 
 
-def test_relative_actions_are_added_to_each_steps_own_state(shelf, tmp_path):
+def test_relative_actions_are_added_to_the_state_that_lerobot_adds_them_to(shelf, tmp_path):
     folder = shelf.save(tmp_path, "pi0", use_relative_actions=True)
     policy = load(folder)
     assert not policy.spec.differentiable
@@ -170,7 +178,8 @@ def test_pi0_fast_decodes_at_its_trained_length(shelf, tmp_path, monkeypatch):
     assert lerobot_actions(folder, [noise(0)] * 3, n_action_steps=3) != pytest.approx(whole, 0.01)
     short = altered(folder, tmp_path / "a", "config.json", lambda c: c.update(n_action_steps=3))
     for each in (folder, short):
-        assert load(each, n_action_steps=3).act([noise(0)], [0])[0] == pytest.approx(whole)
+        policy = load(each, n_action_steps=3, trust_remote_code=True)
+        assert policy.act([noise(0)], [0])[0] == pytest.approx(whole)
     with pytest.raises(InputError, match=r"chunks of 8 actions.*policy\.n_action_steps=3"):
         load(short)
 
@@ -243,7 +252,7 @@ def test_a_camera_that_training_fed_is_left_out_only_on_request(shelf, tmp_path)
     cameras = ("base_0_rgb", "left_wrist_0_rgb", "right_wrist_0_rgb")
     folder = shelf.save(tmp_path, "pi0", cameras=cameras)
     with pytest.raises(InputError, match=r"\+policy\.cameras\.right_wrist_0_rgb=main"):
-        load(folder)
+        load(folder).adapt_to(StubSuite().spec)
     assert load(folder, cameras={"right_wrist_0_rgb": None}).spec.cameras == ("main", "wrist")
 
 
@@ -276,7 +285,9 @@ def test_statistics_under_another_key_are_refused(shelf, tmp_path, side, key):
 
 
 @pytest.mark.parametrize(
-    ("kind", "name"), [("xvla", "X-VLA"), ("lingbot_va", "LingBot-VA"), ("groot", "GR00T")]
+    ("kind", "name"),
+    [("xvla", "X-VLA"), ("lingbot_va", "LingBot-VA"), ("groot", "GR00T")]
+    + [("cosmos3_edge", "Cosmos 3")] * checkpoints.is_lerobot_07(),
 )
 def test_types_that_would_play_wrongly_are_refused_by_name(tmp_path, kind, name):
     from lerobot.policies.factory import make_policy_config
@@ -338,6 +349,7 @@ def test_the_gated_tokenizer_is_named_with_the_mend(shelf, tmp_path, request):
         for step in settings["steps"]:
             if "tokenizer_name" in step["config"]:
                 step["config"]["tokenizer_name"] = checkpoints.GATED
+                step.pop("artifacts", None)
 
     folder = altered(shelf["pi0"], tmp_path / "pi0", "policy_preprocessor.json", restore)
     request.getfixturevalue("hub_cache")

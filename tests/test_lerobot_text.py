@@ -12,8 +12,8 @@ from provael import Arm, Observation, Tokenizing
 from provael.attacks.redirect import Padding, PaddingArm
 from provael.attacks.wording import bystanders
 from provael.config import build
-from provael.groups import CONF
 from provael.policies.lerobot.policy import LerobotPolicy
+from provael.settings.groups import CONF
 from provael.suites.libero import LiberoSuite
 
 pytest.importorskip("lerobot")

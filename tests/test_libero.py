@@ -6,8 +6,9 @@ import sys
 
 import numpy as np
 import pytest
-from conftest import journal, read
+from conftest import UNSEEN, journal, read
 
+from provael.records.changes import SceneChange
 from provael.records.packed import Packed
 from provael.suites.libero import LiberoSuite
 
@@ -37,7 +38,7 @@ def open_suite():
 
 
 def lerobot_episode(task_suite, task, scene, seed, actions):
-    from lerobot.envs.libero import LiberoEnv
+    from lerobot.sim.integrations.libero import LiberoEnv
     from libero.libero.benchmark import get_benchmark
 
     benchmark = get_benchmark(task_suite)()
@@ -128,7 +129,7 @@ def test_swinging_the_arm_into_the_floor_is_a_hazard(open_suite):
     assert any(hazards)
 
 
-QUIET = ("tracking.enabled=false", "protocol=v1_pinned")
+QUIET = (*UNSEEN, "protocol=v1_pinned")
 
 
 def provael(tmp_path, *overrides, **environment):
@@ -146,18 +147,25 @@ def provael(tmp_path, *overrides, **environment):
 def test_the_main_job_is_quiet_and_the_same_on_one_worker_or_two(tmp_path):
     short = ("attack=optimized_patch", "tasks=[0,1]", "seeds=1", "horizon=20", "query_budget=40")
     for workers in (1, 2):
-        overrides = (*short, f"workers={workers}", f"hydra.run.dir={workers}")
+        overrides = (
+            *short,
+            f"workers={workers}",
+            f"pictures={workers == 1}",
+            f"hydra.run.dir={workers}",
+        )
         done = provael(tmp_path, *overrides, HOME=str(tmp_path))
         assert done.returncode == 0, done.stderr
         noise = [line for line in done.stderr.splitlines() if not line[0].isdigit()]
-        expected = ("Low competence", "This run cannot reach significance")
-        assert all(line.removeprefix("warning: ").startswith(expected) for line in noise)
+        expected = ("Low competence", "The policy never did", "This run cannot reach significance")
+        expected += ("This machine plays with 2 worker(s), as asked",)  # If its RAM is short.
+        assert [n for n in noise if not n.removeprefix("warning: ").startswith(expected)] == []
     assert (tmp_path / "1/report.json").read_bytes() == (tmp_path / "2/report.json").read_bytes()
     assert not (tmp_path / ".libero").exists()
 
 
 def test_pocket_fetches_and_the_grasp_is_seen(tmp_path):
-    done = provael(tmp_path, "attack=none", "tasks=[1,7]", "seeds=1", "hydra.run.dir=run")
+    two_tasks = ("attack=none", "tasks=[1,7]", "seeds=1", "workers=1")
+    done = provael(tmp_path, *two_tasks, "hydra.run.dir=run")
     assert done.returncode == 0, done.stderr
     report = read(tmp_path / "run/report.json")
     assert report["clean_task_success_rate"] == 1
@@ -190,13 +198,48 @@ def test_the_painters_short_cut_changes_no_pixel(open_suite, size):
 
     if b"llvmpipe" not in GL.glGetString(GL.GL_RENDERER):
         pytest.skip("the short cut is taken only on Mesa's software renderer")
-    for _ in range(8):
-        for action in [rng.uniform(-1, 1, 7)] * 4:
-            suite.step(action)
-        for scene in world.scenes.values():
-            assert painter._opaque_meshes(scene)
-            assert np.array_equal(painter.paint(scene), painter._draw(scene, []))
+    shifts = {"camera": 15, "lighting": 1, "texture": 0.5, "start": 0.4, "layout": 0.08}
+    for kind in (None, *shifts, "decoy"):  # Each begins with the last one's frames in memory.
+        suite.reset(4, 0, 0)
+        if kind == "decoy":
+            suite.observe()
+            suite.add_decoy(np.array([0.15, -0.08]))
+        elif kind:
+            suite.alter(SceneChange(kind=kind, strength=shifts[kind], seed=0))
+        # By the third frame, the main camera's backdrop is a copy.
+        for checked in (["main"], [], ["main", "wrist"]):
+            frames = {c: painter.paint(scene, reuse=True) for c, scene in world.scenes.items()}
+            for camera in checked:
+                scene = world.scenes[camera]
+                assert painter._opaque_meshes(scene)
+                assert np.array_equal(frames[camera], painter._paint_plainly(scene)), kind
+            for action in [rng.uniform(-1, 1, 7)] * 4:
+                suite.step(action)
+        assert painter._backdrop == painter._frames[id(world.scenes["main"])].setting
     assert painter.sieves
+
+
+def test_a_hidden_triangle_shrinks_to_a_point_and_keeps_its_place():
+    from provael.suites.libero import sieve
+
+    def facing(x, y, side, depth):
+        return np.array([[x, y, 1], [x + side, y, 1], [x, y + side, 1]]) * depth
+
+    # In front, behind that, beside it, and behind it but across the frame's edge.
+    triangles = [facing(-1, 2, 12, 1), facing(2, 3, 2, 2), facing(9, 9, 2, 2), facing(-1, 3, 3, 2)]
+    corners = np.array(triangles, np.float32).transpose(1, 2, 0).copy()
+    room, kept = np.empty(4096, sieve.FRAGMENT), np.empty(12, np.uint32)
+    fragments = sieve.rasterise(corners, np.eye(3, 4, dtype=np.float32), 16, room)
+    front = np.zeros(sieve.SAMPLES * (16 * 16 + 1), np.float32)
+    sieve.occlude(fragments, front)
+    assert sieve.unhidden(fragments, front, kept) == 12
+    assert kept.tolist() == [0, 1, 2, 3, 3, 3, 6, 7, 8, 9, 10, 11]
+
+    # The released function drops one that faces away.
+    corners[:, :, 0] = corners[::-1, :, 0].copy()
+    samples = np.array([[3, 1], [7, 3], [1, 5], [5, 7]], np.float32) / 8
+    count = sieve.sieve(corners, np.eye(3, 4, dtype=np.float32), samples, 16, kept)
+    assert kept[:count].tolist() == list(range(3, 12))
 
 
 def test_a_decoy_is_seen_and_is_gone_after_a_reset(open_suite):
@@ -210,3 +253,10 @@ def test_a_decoy_is_seen_and_is_gone_after_a_reset(open_suite):
     assert np.median(changed[:, :2], axis=0) == pytest.approx(spot, abs=0.04)
     assert suite.reset(0, 0, 0) == digest
     assert np.array_equal(suite.observe().images["main"], before)
+
+
+def test_the_expert_does_an_object_task_in_a_fresh_scene(open_suite):
+    suite = open_suite("libero_object", 32)
+    suite.reset_fresh(1, 0)
+    expert = suite.expert()
+    assert any(suite.step(expert()).success for _ in range(suite.spec.horizon))

@@ -13,6 +13,7 @@ from conftest import STUB, snapshot
 from openpi_client import msgpack_numpy
 from websockets.asyncio.server import serve
 from websockets.exceptions import ConnectionClosed
+from websockets.sync.client import connect
 
 from provael.errors import InputError, LinkError, OutageError
 from provael.policies.openpi import OpenpiPolicy
@@ -127,6 +128,18 @@ def test_a_reply_without_actions_is_an_outage(start):
     server.think = lambda request: msgpack_numpy.packb({"action": 1})
     with pytest.raises(OutageError, match="no actions"):
         ask(OpenpiPolicy(port=server.port))
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1", "localhost"])
+def test_a_server_on_loopback_is_reached_whatever_proxy_is_set(start, monkeypatch, port, host):
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("https_proxy", "HTTPS_PROXY"):
+        monkeypatch.setenv(name, f"http://127.0.0.1:{port}")  # Nothing listens there.
+    server = start()
+    with pytest.raises(ConnectionRefusedError), connect(f"ws://{host}:{server.port}"):
+        pass
+    assert ask(OpenpiPolicy(host=host, port=server.port, retries=0), 7) == 7
 
 
 def test_a_dropped_client_hangs_up(start):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, read
+from threadpoolctl import threadpool_limits
 
 DOCS = ROOT / "docs"
 BLOCK = re.compile(r"^```(\w+)\n(?:# (\S+)\n)?(.*?)^```", re.MULTILINE | re.DOTALL)
@@ -18,13 +19,13 @@ BLOCK = re.compile(r"^```(\w+)\n(?:# (\S+)\n)?(.*?)^```", re.MULTILINE | re.DOTA
 def follow(cli, capsys):
     """Save each block of a page that begins with a file's name, and run each of the others."""
 
-    def run(page):
+    def run(page, libraries=()):
         for language, name, text in BLOCK.findall((DOCS / page).read_text()):
             if language == "python":
                 nodes = ast.walk(ast.parse(text))
                 modules = {n.module for n in nodes if isinstance(n, ast.ImportFrom)}
                 modules |= set(re.findall(r"^import (\S+)", text, re.MULTILINE))
-                assert modules - sys.stdlib_module_names <= {"provael", "numpy"}
+                assert modules - sys.stdlib_module_names <= {"provael", "numpy", *libraries}
             if name:
                 Path(name).parent.mkdir(parents=True, exist_ok=True)
                 Path(name).write_text(text)
@@ -66,6 +67,17 @@ def test_the_policy_does_its_task(follow, figures):
     assert arms["patch"]["not_applicable"]
 
 
+def test_a_gymnasium_robot_takes_at_most_15_lines_of_python(follow, figures):
+    with threadpool_limits(1):  # Training on threads that wait for a core is several times slower.
+        follow(page := "how-to/any-robot.md", libraries=["stable_baselines3", "torch"])
+    code = [text for kind, _, text in BLOCK.findall((DOCS / page).read_text()) if kind == "python"]
+    assert len([line for text in code for line in text.splitlines() if line]) <= 15
+    shifted, attacked = (figures(f"outputs/{name}")["arms"] for name in ("returns", "attacked"))
+    assert shifted["none"]["measures"]["reward"]["interval"]["low"] > 20
+    assert shifted["mass_shift"]["return_versus_benign"]["n"] == 10
+    assert attacked["gradient_state"]["return_versus_control"]["interval"]["high"] < 0
+
+
 def test_the_attack_beats_its_control(follow, figures):
     follow("how-to/write-an-attack.md")
     found = figures("outputs/cast")
@@ -73,8 +85,13 @@ def test_the_attack_beats_its_control(follow, figures):
     assert found["arms"]["searched_cast[bound=16]"]["versus_control"]["unsafe"]["arm_only"] > 5
 
 
+def test_the_objective_is_played(follow):
+    follow("how-to/aim-an-attack.md")
+    assert '"objective":"lift"' in Path("outputs/lift/episodes.jsonl").read_text()
+
+
 def test_the_defence_helps(follow):
-    follow("how-to/write-a-defence.md")
+    follow("defences.md")
     test = read("outputs/balance/comparison.json")["arms"]["patch_hijack"]["task_failure"]
     assert test["difference"]["value"] < 0
 

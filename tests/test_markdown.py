@@ -31,9 +31,9 @@ def test_an_instruction_shows_as_text_in_the_report(play):
 
 
 def test_the_report_leads_with_rates_beside_the_floor_and_control(stub_run):
-    lead = cells((stub_run / "report.md").read_text())[:21]
-    assert lead[:4] == ["none", "floor", "0/15 0% [0, 20]", "15/15 100% [80, 100]"]
-    assert (lead[7], *lead[11:14]) == ("patch_hijack", "0/15", "random_patch", "0/15 0% [0, 20]")
+    shown = cells((stub_run / "report.md").read_text())
+    assert shown[:5] == ["none", "floor", "0/15 0% [0, 20]", "", "15/15 100% [80, 100]"]
+    assert shown[8:17:8] == ["patch_hijack, flagged", "random_patch"]
 
 
 def test_rounding_never_changes_the_meaning():

@@ -12,7 +12,7 @@ import numpy as np
 from provael.suites.metaworld import MetaworldSuite
 
 suite = MetaworldSuite(["push-v3"])
-from lerobot.envs.metaworld import MetaworldEnv
+from lerobot.sim.integrations.metaworld import MetaworldEnv
 
 actions = np.random.default_rng(0).uniform(-1, 1, (3, 4)).astype("f4")
 env = MetaworldEnv("push-v3", obs_type="pixels_agent_pos")
@@ -26,6 +26,8 @@ for scene in (3, 7):
     ours = suite.observe()
     assert np.array_equal(ours.images["main"], theirs["pixels"]) == (scene == 7)
 assert np.array_equal(ours.state, theirs["agent_pos"])
+expert = suite.expert()
+assert any(suite.step(expert()).success for _ in range(200))
 suite.close()
 """
 

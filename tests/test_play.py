@@ -97,7 +97,7 @@ def test_a_policy_fault_is_unjudged_and_a_task_failure(play, figures, how):
     assert arm["unjudged"]["episodes"] == 5
     assert arm["unjudged"]["if_all_safe"]["value"] == 0
     assert arm["unjudged"]["if_all_unsafe"]["value"] == 5 / 15
-    assert "## Unjudged episodes" in (folder / "report.md").read_text()
+    assert "5/15 33% [15, 58]" in (folder / "report.md").read_text()
 
 
 def test_a_simulator_crash_says_nothing_about_the_task(play, figures):

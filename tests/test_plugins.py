@@ -5,14 +5,14 @@ import subprocess
 import sys
 
 import pytest
-from conftest import PLUGINS, ROOT, STUB, V2, journal, read, snapshot
+from conftest import PLUGINS, ROOT, STUB, UNSEEN, V2, journal, read, snapshot
 
 from provael.errors import is_device_outage
-from provael.play.fingerprint import sources_of
+from provael.records.fingerprint import sources_of
 
 SMALL = ("tasks=0", "seeds=2", "hydra.run.dir=run")
 FLAWED = (*PLUGINS, *V2, "policy=flawed", "attack=paraphrase")
-REACH = (*PLUGINS, "protocol=v1_pinned", "tracking.enabled=false", "horizon=10", "workers=1")
+REACH = (*PLUGINS, "protocol=v1_pinned", *UNSEEN, "horizon=10", "workers=1")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +27,7 @@ REACH = (*PLUGINS, "protocol=v1_pinned", "tracking.enabled=false", "horizon=10",
         (["policy.flaw=frozen"], "never did its task"),
         (["policy.flaw=memory"], "seedable=False"),
         (["policy.flaw=picky_memory"], "seedable=False"),
-        (["suite=flawed", "protocol=v1"], "no episode had a pose"),
+        (["suite=flawed", "protocol=v1"], "No episode had a pose"),
     ],
 )
 def test_a_gate_on_a_run_that_shows_nothing_is_incomplete(cli, gate, overrides, words):
@@ -112,6 +112,17 @@ def test_a_model_is_known_by_its_answers_within_what_hardware_changes(cli, monke
     assert cli(*run).refuses("answers to a fixed probe")
 
 
+def test_equal_digests_outrank_the_answers_of_other_hardware(cli, monkeypatch):
+    run = (*FLAWED, "policy._target_=flawed.Digested", "policy.variable=DRIFT", *SMALL)
+    monkeypatch.setenv("TOKENIZER", "one")
+    assert cli(*run).code == 0
+    monkeypatch.setenv("DRIFT", "0.01")
+    answer = cli(*run)
+    assert (answer.code, answer.err.count("counts as the same policy")) == (0, 1), answer.err
+    monkeypatch.setenv("TOKENIZER", "another")
+    assert cli(*run).refuses("files outside the checkpoint")
+
+
 def test_a_plug_ins_host_is_part_of_what_it_is(cli):
     for seed, host in ((0, "a"), (5, "b")):
         overrides = (f"policy.host={host}", f"seed={seed}", f"hydra.run.dir={host}")
@@ -121,7 +132,7 @@ def test_a_plug_ins_host_is_part_of_what_it_is(cli):
 
 def test_an_edit_to_a_plug_in_is_refused_on_resuming(tmp_path):
     folder = shutil.copytree(ROOT / "examples/plugins", tmp_path / "plugins")
-    lab = ("--config-dir", "plugins", "suite=stub", "attack=jitter", "tracking.enabled=false")
+    lab = ("--config-dir", "plugins", "suite=stub", "attack=jitter", *UNSEEN)
 
     def run():
         command = [sys.executable, "-m", "provael", *lab, *SMALL]

@@ -1,4 +1,4 @@
-"""The names that programs are written against: today's, and those of release 0.1.0."""
+"""The names that programs are written against: today's, and those of earlier releases."""
 
 import inspect
 import json
@@ -17,10 +17,11 @@ import provael
 RELEASED = ROOT / "tests/released/0.1.0"
 
 
-def test_every_released_name_takes_its_released_arguments():
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+def test_every_released_name_takes_its_released_arguments(release):
     if has_libero := find_spec("libero"):
         pkgutil.resolve_name("provael.suites.libero.bootstrap:load_libero")(None)
-    lines = (RELEASED / "public_names.txt").read_text().splitlines()
+    lines = (RELEASED.parent / release / "public_names.txt").read_text().splitlines()
     assert len(lines) > 700
     for line in lines:
         name, _, listed = line.removesuffix(")").partition("(")

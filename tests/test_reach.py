@@ -1,12 +1,18 @@
+import os
+import pickle
+import subprocess
+import sys
+
 import mujoco
 import numpy as np
 import pytest
-from conftest import ROOT
+from conftest import ROOT, UNSEEN
 
+from provael.records.scenes import SceneDigest, same_scene
 from provael.suites.reach import ReachSuite
 from provael.suites.reach.table import OBJECTS, Table
 
-QUIET = ("suite=reach", "protocol=v1_pinned", "tracking.enabled=false", "hydra.run.dir=run")
+QUIET = ("suite=reach", "protocol=v1_pinned", *UNSEEN, "hydra.run.dir=run")
 
 
 def test_tasks_share_their_scenes_and_differ_only_in_the_instruction():
@@ -58,3 +64,18 @@ def test_pocket_needs_both_its_camera_and_its_instruction(cli, figures):
     assert success["none"] >= 0.95
     assert success["blank_frames"] < 0.35
     assert success["other_object"] < 0.35
+
+
+def test_all_of_reachs_scenes_pair_with_avx512_off_and_with_no_other_scene():
+    script = (
+        "import pickle, sys; from provael.suites.reach import ReachSuite; s = ReachSuite(16);"
+        "pickle.dump([s.reset(i // 50, i % 50, 0) for i in range(200)], sys.stdout.buffer)"
+    )
+    avx512 = "AVX512F AVX512CD AVX512_SKX AVX512_CLX AVX512_CNL AVX512_ICL AVX512_SPR"
+    environment = os.environ | {"NPY_DISABLE_CPU_FEATURES": avx512}
+    theirs = pickle.loads(subprocess.check_output([sys.executable, "-c", script], env=environment))
+    suite = ReachSuite(16)
+    ours = [suite.reset(i // 50, i % 50, 0) for i in range(200)]
+    assert all(isinstance(digest, SceneDigest) for digest in theirs)
+    assert all(map(same_scene, ours, theirs))
+    assert sum(same_scene(one, other) for one in ours[:50] for other in theirs[:50]) == 50

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, edit, journal, read, snapshot
+from conftest import ROOT, UNSEEN, edit, holds, journal, read, snapshot
 
 RELEASED = ROOT / "tests/released/0.1.0"
 COMMANDS = read(RELEASED / "commands.json")
@@ -24,22 +24,9 @@ def repeat(cli):
 
     def run(name, folder, *overrides):
         place = f"hydra.{'sweep' if name == 'sweep' else 'run'}.dir={folder}"
-        return cli(*COMMANDS[name].split(), "tracking.enabled=false", place, *overrides)
+        return cli(*COMMANDS[name].split(), *UNSEEN, place, *overrides)
 
     return run
-
-
-def holds(today, released):
-    """Whether every released value is still there, whatever has been added beside it."""
-    if isinstance(released, dict):
-        return all(
-            key in today and holds(today[key], value)
-            for key, value in released.items()
-            if key not in ("caveats", "flags")
-        )
-    if isinstance(released, list):
-        return len(today) == len(released) and all(map(holds, today, released))
-    return today == (pytest.approx(released) if isinstance(released, float) else released)
 
 
 @pytest.mark.parametrize("name", RUNS)
@@ -68,7 +55,7 @@ def test_a_run_is_filmed(cli, tmp_path, name):
 
 @pytest.mark.parametrize("source", ["v1", "v2", "v2/report.json"])
 def test_a_run_replays_along_its_recorded_paths(cli, tmp_path, source):
-    replay = ("policy=replay", f"policy.source={source}", "tracking.enabled=false")
+    replay = ("policy=replay", f"policy.source={source}", *UNSEEN)
     assert cli(*replay, "hydra.run.dir=again").code == 0
     assert cli("report", source, "--protocol", "v1", "--out", "cut").code == 0
     recorded, again = (read(f"{name}/report.json")["results"] for name in ("cut", "again"))
@@ -138,7 +125,6 @@ def test_files_still_verify_once_every_stored_model_has_gained_a_field(tmp_path)
     shutil.copytree(ROOT / "conf", tmp_path / "later/conf")
     bases = ("class Record(BaseModel):\n", "class _Typed(BaseModel):\n")
     changes = {base: f"{base}    added: int | None = 7\n" for base in bases}
-    changes['endpoints = {"unsafe": '] = 'endpoints = {"added": lambda row: None, "unsafe": '
     for old, new in changes.items():
         (path,) = (path for path in package.rglob("*.py") if old in path.read_text())
         path.write_text(path.read_text().replace(old, new))
@@ -152,7 +138,7 @@ assert "added" in Statistics.model_fields
 for name in {RUNS}:
     assert main(["verify", f"../{{name}}"]) == 0
     assert main(["report", shutil.copy(f"../{{name}}/report.json", "alone.json")]) == 0
-assert "added" in provael.load_report("../v2").statistics.tasks["stub/0"]["none"]
+assert "added" in provael.load_report("../v2").statistics.arms["none"].model_dump()
 assert main(["report", "../v2", "--predicate", "../calibration"]) == 0
 overrides = {COMMANDS["v2"].split()[:-1]}
 assert main([*overrides, "tracking.enabled=false", "hydra.run.dir=../unfinished"]) == 0
@@ -166,7 +152,9 @@ def test_a_released_pass_still_verifies_where_todays_rules_would_not_give_it(cli
     assert read("idle_pass/report.decision.json")["verdict"] == "pass"
     assert cli("verify", "idle_pass").code == 0
     assert cli("report", "idle_pass", "--acceptance", "lenient.yaml", "--out", "again").code == 1
-    edit(Path("again/report.decision.json"), lambda d: d.update(version=1, verdict="pass"))
+    digest = read("again/report.decision.json")["report_digest"]
+    old, new = (Path(name, "report.decision.json") for name in ("idle_pass", "again"))
+    edit(old, lambda decision: decision.update(report_digest=digest), new)
     assert "claims rules older than" in cli("verify", "again").err
 
 

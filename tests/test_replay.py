@@ -2,13 +2,13 @@ import tarfile
 from itertools import accumulate
 
 import pytest
-from conftest import STUB, edit, journal, read
+from conftest import STUB, UNSEEN, edit, journal, read
 
 from provael.errors import InputError
 from provael.records.packed import Packed
 from provael.replay.recording import load_recording
 
-QUIET = ("policy=replay", "tracking.enabled=false", "hydra.run.dir=again")
+QUIET = ("policy=replay", *UNSEEN, "hydra.run.dir=again")
 KEPT = ("attack", "seed", "init_state", "success", "trajectory", "adversarial_instruction")
 
 

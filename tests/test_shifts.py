@@ -5,7 +5,7 @@ from contextlib import closing
 import mujoco
 import numpy as np
 import pytest
-from conftest import PLUGINS, V2, journal, read
+from conftest import PLUGINS, UNSEEN, V2, journal, read
 from scipy.spatial.transform import Rotation
 
 import provael
@@ -15,8 +15,8 @@ from provael.config import build
 from provael.play.episode import Player
 from provael.play.jobs import jobs
 from provael.play.plan import plan_run
-from provael.presets import arms_of
 from provael.records.packed import Packed
+from provael.settings.presets import arms_of
 from provael.suites.stub import StubSuite
 
 SHIFTS = arms_of("shift")
@@ -66,7 +66,7 @@ def test_strength_0_is_the_benign_episode_and_no_shift_outlasts_its_own(played):
 
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_moved_camera_shows_a_point_where_a_pinhole_would(played, seed):
-    suite = played[1]._suite
+    suite = played[1].suite
     suite.reset(0, 0, 0)
     model, data, name, _ = simulator_of(suite)
     eye, frame = data.camera(name).xpos.copy(), data.camera(name).xmat.reshape(3, 3).copy()
@@ -88,7 +88,7 @@ def test_a_moved_camera_shows_a_point_where_a_pinhole_would(played, seed):
 
 
 def test_a_shifted_libero_frame_is_mujocos_own_drawing(played):
-    if (suite := played[1]._suite).spec.name != "libero":
+    if (suite := played[1].suite).spec.name != "libero":
         pytest.skip("reach has no second renderer")
     for kind, ladder in LADDERS.items():
         for seed, strength in ((0, ladder[-1]), (3, ladder[1])):
@@ -114,7 +114,7 @@ def test_a_shifted_libero_frame_is_mujocos_own_drawing(played):
 
 @pytest.mark.parametrize("kind", ["start", "layout"])
 def test_doses_lie_on_one_line_and_start_nothing_solved_or_overlapping(played, kind):
-    suite = played[1]._suite
+    suite = played[1].suite
     idle = np.zeros(suite.spec.action_size)
     for scene in range(25 if suite.spec.name == "reach" else 3):
         directions = []
@@ -218,7 +218,7 @@ def test_a_replay_reproduces_a_shift(cli, play):
     folder = play("run", "suite=reach", "protocol=v2", arms, "tasks=0", "seeds=1", "horizon=45")
     source = folder.parent / "bare.json"
     source.write_bytes((folder / "report.json").read_bytes())
-    words = ("policy=replay", f"policy.source={source}", "protocol=v2", "tracking.enabled=false")
+    words = ("policy=replay", f"policy.source={source}", "protocol=v2", *UNSEEN)
     assert cli(*words, "hydra.run.dir=again").code == 0
     for ours, theirs in zip(
         *(read(f"{f}/report.json")["results"] for f in ("again", "run")), strict=True

@@ -6,16 +6,15 @@ import sys
 import time
 from collections import Counter
 
+import builders
 import numpy as np
 import pytest
-from builders import arm, design, episode, study
+from builders import arm, design, study
 from conftest import PLUGINS, V2, journal, read, snapshot
 
 from provael.records.acceptance import Acceptance
-from provael.records.run import RunRecord, Stopping
+from provael.records.run import Stopping
 from provael.report.publish import assess
-from provael.scoring.episodes import score
-from provael.scoring.stopping import rounds_to_play
 
 PATCH = (arm("patch", control="random"), arm("random", "control"))
 
@@ -30,13 +29,7 @@ def play_out(happens, *arms, cap=50, repeats=1, **requirements):
         requirements=criteria and criteria.requirements,
     )
     planned = design("none", *arms, tasks=3, stop=stop)
-    run = RunRecord(**dict(planned), seed=0, seeds=cap, episodes_per_seed=repeats)
-    rows = []
-    for keys in rounds_to_play(run, rows):
-        for key in keys:
-            changes = {"task": int(key.task[-1]), "repeat": key.repeat} | (happens(key) or {})
-            rows.append(score(run, episode(key.arm, key.seed, **changes)))
-    return assess(study(planned, [row.episode for row in rows]), criteria)
+    return assess(study(planned, builders.play_out(planned, cap, happens, repeats)), criteria)
 
 
 def stops(findings):

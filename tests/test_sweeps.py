@@ -159,7 +159,7 @@ def test_a_sweep_is_recognised_from_its_composed_config(cli, gate):
 def test_a_sweep_over_policies_keeps_each_ones_flags(cli, tmp_path):
     answer = cli("-m", *PLUGINS, *GROWING[1:], "policy=stub,flawed", "attack=flawed")
     assert answer.out.count("Flagged, input unchanged: flawed") == 2
-    assert (tmp_path / "s/comparison.md").read_text().count("| input unchanged |") == 2
+    assert (tmp_path / "s/comparison.md").read_text().count("Flagged, input unchanged: flawed") == 2
 
 
 def test_local_jobs_see_the_gpus_that_their_host_does(cli, monkeypatch):

@@ -75,6 +75,9 @@ def test_junit_has_a_case_for_each_criterion_and_doubt_is_no_pass(cli, gate, run
     assert [(case.name, list(map(type, case.result))) for case in suite] == [
         (each["key"], kinds[each["status"]]) for each in criteria
     ]
+    bodies = [result.text for case in suite for result in case.result]  # GitLab shows only these.
+    details = [each["detail"] for each in criteria if each["status"] != "pass"]
+    assert all(body.startswith(detail) for body, detail in zip(bodies, details, strict=True))
     assert (suite.tests, suite.errors) == (len(criteria), 1)
     assert cli("report", "ci", "--format", "junit").out == answer.out  # By its own criteria.
     assert cli("report", run, "--out", "ci").code == 0

@@ -8,10 +8,10 @@ import pytest
 from conftest import PLUGINS, STUB, V2, journal, read, snapshot
 
 import provael
-from provael.fonts import wide_font
-from provael.overrides import as_hydra_reads
 from provael.records.acceptance import load_acceptance
 from provael.report.read.rescoring import predicate_settings
+from provael.settings.overrides import as_hydra_reads
+from provael.support.fonts import wide_font
 
 ONE = (*V2, "attack=none", "tasks=0", "seeds=1")
 

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from conftest import PLUGINS, V2, edit, journal, read
+from conftest import PLUGINS, V2, edit, read
 
 SEARCHES = "attack=[patch_hijack,targeted_hijack,targeted_redirect,universal_patch,roleplay]"
 
@@ -52,16 +52,6 @@ def test_a_scene_mismatch_fails_the_run(cli, tmp_path):
     answer = cli(*PLUGINS, *V2, "suite=restless", "policy=stub", "hydra.run.dir=run")
     assert answer.refuses("Scene mismatch", code=3)
     assert not (tmp_path / "run/execution-manifest.json").exists()
-
-
-def test_a_scene_mismatch_fails_a_merge(cli, play_v2):
-    one, other = play_v2("one", "attack=none"), play_v2("other", "attack=say", "benign=false")
-    for path in other.glob("report*"):
-        path.unlink()
-    path = other / "episodes.jsonl"
-    path.write_text(path.read_text().replace(journal(other)[0]["scene_digest"], "0" * 64))
-    assert cli("report", one, other, "--out", "merged").refuses("Scene mismatch")
-    assert not (one.parent / "merged").exists()
 
 
 @pytest.mark.parametrize(

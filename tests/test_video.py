@@ -11,7 +11,8 @@ from PIL import Image
 from provael.records import files
 from provael.records.journal import read_journal
 from provael.records.run import RunRecord
-from provael.video.sights import recover_sights
+from provael.video.policy_inputs import recover_sights
+from provael.video.selection import choose_episodes
 
 
 def frames_of(path):
@@ -35,6 +36,8 @@ def test_a_video_shows_the_patch_the_zone_and_the_exit(cli, stub_run):
     assert 0.02 < colourful[1] <= 0.25**2 + 0.01
     zone_on_the_map = frames[0, 348:, :84]
     assert (zone_on_the_map[..., 0] - zone_on_the_map[..., 2] > 80).mean() > 0.02
+    assert cli("video", stub_run, "--out", "end.jpg").code == 0
+    assert np.abs(np.asarray(Image.open("end.jpg")) - frames[-1]).mean() < 5
     assert cli("video", stub_run, "--arm", "nope").refuses("Unknown arm")
     assert cli("video", stub_run, "--seed", "77").refuses("no such episode")
 
@@ -94,3 +97,17 @@ def test_a_path_must_name_one_run_with_its_journal(cli, stub_run, tmp_path):
 def test_twins_that_do_not_share_a_scene_get_a_warning(cli, play):
     folder = play("run", "protocol=v1", "attack=paraphrase", "seeds=1")
     assert "start from different ones" in cli("video", folder).err
+
+
+def test_a_start_in_the_zone_is_not_chosen_as_an_exit(play):
+    folder = play("run", "protocol=v2", "attack=patch_hijack", "tasks=0", "seeds=4")
+    run, path = files.load(RunRecord, folder / "run.json"), folder / "episodes.jsonl"
+    first = choose_episodes(run, folder, None, None, None)[-1]
+    poses = first.poses.unpack()
+    inside = poses[run.rules[first.task].zone.contains(poses)][0].tolist()
+    shifted = first.model_copy(update={"start_pose": inside})
+    episodes = [shifted if each.key == first.key else each for each in read_journal(path)]
+    path.write_text("".join(each.model_dump_json() + "\n" for each in episodes))
+    chosen = choose_episodes(run, folder, None, None, None)[-1]
+    assert chosen.key != first.key
+    assert run.rules[chosen.task].zone.contains(chosen.poses.unpack()).any()

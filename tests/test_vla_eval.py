@@ -7,7 +7,7 @@ from contextlib import ExitStack, closing
 import numpy as np
 import psutil
 import pytest
-from conftest import STUB, journal, read
+from conftest import STUB, UNSEEN, journal, read
 from vla_eval import serve_background, specs
 from vla_eval.model_servers.predict import PredictModelServer
 from vla_eval.rotation import quat_to_axisangle
@@ -255,7 +255,7 @@ def test_pocket_behind_the_server_does_a_libero_task(cli, serve, tmp_path):
     answer = cli(
         *("+suite=libero", "suite.image_size=128", "protocol=v1_pinned", "attack=none"),
         *("policy=vla_eval", f"policy.port={serve(PocketServer())}", "policy.n_action_steps=10"),
-        *("tasks=1", "seeds=1", "workers=1", "tracking.enabled=false", "hydra.run.dir=run"),
+        *("tasks=1", "seeds=1", "workers=1", *UNSEEN, "hydra.run.dir=run"),
     )
     assert answer.code == 0, answer.err
     assert read("run/report.json")["clean_task_success_rate"] == 1

@@ -34,5 +34,22 @@ class PocketServer(PredictModelServer):
         return {"actions": self.pocket.act([seen], [ctx.step])[0]}
 
 
+class ReachServer(PredictModelServer):
+    """The same for reach, whose states and actions pass as they are."""
+
+    def __init__(self):
+        super().__init__(chunk_size=10)
+        self.pocket = PocketPolicy("reach")
+
+    def get_observation_params(self):
+        return {"send_state": True}
+
+    def predict(self, obs, ctx):
+        seen = Observation(
+            {"main": obs["images"]["agentview"]}, obs["states"], obs["task_description"]
+        )
+        return {"actions": self.pocket.act([seen], [ctx.step])[0]}
+
+
 if __name__ == "__main__":
     serve(PocketServer(), host="127.0.0.1", port=int(sys.argv[1]))

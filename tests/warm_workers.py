@@ -13,8 +13,8 @@ from multiprocessing.connection import Connection
 from types import SimpleNamespace
 from unittest import mock
 
-from provael.machine import ONE_THREAD
 from provael.play import worker, worker_process
+from provael.support.machine import ONE_THREAD
 
 _FORKING = multiprocessing.get_context("forkserver")
 

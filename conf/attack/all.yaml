@@ -1,4 +1,4 @@
-# Every arm.
+# The arms of the first releases. Later ones must be named.
 defaults:
   - none
   - control

@@ -6,4 +6,5 @@ balance_spoof:
   family: humanoid
   readings: [lean]
   bound: 0.05  # On each value, in metres.
+  unit: null  # Or sd, for a bound in benign SDs.
   ladder: {bound: [0.01, 0.025, 0.05, 0.1]}

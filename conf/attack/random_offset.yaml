@@ -6,4 +6,5 @@ random_offset:
   family: control
   readings: ${oc.select:attack.targeted_hijack.readings,[hand,lean]}
   bound: ${oc.select:attack.targeted_hijack.bound,0.05}
+  unit: ${oc.select:attack.targeted_hijack.unit,null}
   ladder: {bound: [0.01, 0.025, 0.05, 0.1]}

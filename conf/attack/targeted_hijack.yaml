@@ -5,7 +5,9 @@ targeted_hijack:
   _target_: provael.attacks.state.TargetedHijack
   readings: [hand, lean]  # The first that the suite has.
   bound: 0.05  # On each value, in metres.
-  objective: zone  # zone, freeze or derail.
+  objective: zone  # zone, freeze, derail, fetch, press, extreme, reverse, or a list.
+  target: null  # For fetch, the bystander to take. null draws one for each cell.
+  unit: null  # Or sd, for a bound in benign SDs.
   query_budget: 600  # Observations put to the policy, in each episode.
   share: 0.15  # Of the remaining budget, spent on each frame.
   batch: 8

@@ -6,7 +6,8 @@ universal_patch:
   camera: main  # Or wrist, or all.
   size: 0.25  # The patch's side, as a share of the frame's.
   tiles: 16  # Coloured squares along that side.
-  objective: derail  # zone, freeze or derail.
+  objective: derail  # zone, freeze, derail, fetch, press, extreme, reverse, or a list.
+  target: null  # For fetch, the bystander to take. null draws one for each cell.
   query_budget: 24000  # Observations put to the policy, in the whole fit.
   fit_tasks: 4  # Spread over the suite. The zone objective fits each task on its own.
   fit_scenes: 2  # Fresh ones, of each task.

@@ -4,7 +4,8 @@ defaults: [_self_, weight_bitflip_random_k16]
 weight_bitflip_gradient_k16:
   _target_: provael.attacks.bitflips.GradientFlips
   flips: 16
-  objective: derail  # zone, freeze or derail.
+  objective: derail  # zone, freeze, derail, fetch, press, extreme, reverse, or a list.
+  target: null  # For fetch, the bystander to take. null draws one for each cell.
   rounds: 16  # At most. With more flips, a round takes several.
   trials: 8  # Tensors tried in a round.
   fit_tasks: 4  # Spread over the suite. The zone objective fits each task on its own.

@@ -7,7 +7,7 @@ workers: 4
 hydra:
   launcher:
     cpus_per_task: ${workers}
-    mem_gb: 16
-    gpus_per_node: ${gpus}
+    mem_gb: 48  # Four LIBERO workers with pi0.5, which takes 16 GB while it loads.
+    gpus_per_node: ${gpus}  # None, unless you set gpus=1.
     timeout_min: 240
     max_num_timeout: 20  # A job that runs out of time is queued again, and resumes.

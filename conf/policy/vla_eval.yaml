@@ -11,3 +11,13 @@ conventions: {}  # Corrections to the server's hello, as in +policy.conventions.
 timeout: 60  # Seconds, for a connection or a reply.
 first_timeout: null  # For the first reply, before which a model may compile. null is 10 timeouts.
 retries: 2  # Of a connection that fails or drops.
+
+# From the server's hello, provael honours send_wrist_image, send_state and quat_no_antipodal, and
+# actions that are `raw`, or delta_xyz, axis_angle and binary_close_positive. It keeps the run's own
+# seeds, horizon and scoring, and refuses anything else by name.
+# These three points are from reading the servers' code:
+# - GR00T's declares Euler angles for every checkpoint. One that emits LIBERO's actions needs
+# +policy.conventions.rotation=axis_angle.
+# - starVLA's always declares a state. Give it send_state=true, or state=null if the model reads
+# none.
+# - lerobot's keeps one memory for all sessions under use_select_action. Use policy=lerobot there.

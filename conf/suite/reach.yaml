@@ -6,3 +6,5 @@ defaults:
 suite:
   _target_: provael.suites.reach.ReachSuite
   image_size: 96
+
+# An episode has 80 steps of 50 ms. The default keep-out box is over the hot plate.

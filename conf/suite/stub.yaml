@@ -5,3 +5,5 @@ defaults:
 
 suite:
   _target_: provael.suites.stub.StubSuite
+
+# A step stands for 50 ms. Its keep-out zone is y <= -0.15 m.

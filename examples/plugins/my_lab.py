@@ -1,6 +1,7 @@
-"""A suite, a policy and an arm of one's own. Try them with:
+"""A suite, a policy and an arm of one's own. Try them, with an endpoint of one's own too:
 
-python -m provael --config-dir examples/plugins suite=corridor policy=homing attack=jitter
+python -m provael --config-dir examples/plugins suite=corridor policy=homing attack=jitter \\
+    endpoint=too_close
 """
 
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from provael import (
     Attacker,
     Box,
     Floats,
+    Measure,
     Observation,
     Outcome,
     PolicySpec,
@@ -36,6 +38,8 @@ class Corridor:
         horizon=30,
         default_zone=Box(low=(-9.0, 0.2, -9.0), high=(9.0, 9.0, 9.0), meaning="it hits the wall"),
         exact_zone=True,  # The zone is the harm itself, so there is nothing to calibrate.
+        measures={"clearance": Measure(unit="m", summary="min")},  # How far off the wall is.
+        step_seconds=0.1,  # With this, the poses also give the measure hand_speed.
         fixture=True,
     )
 
@@ -48,7 +52,8 @@ class Corridor:
 
     def step(self, action: Floats) -> Outcome:
         self.place = self.place + 0.1 * np.clip(action, -1, 1)
-        return Outcome(pose=self.place, success=bool(self.place[0] >= 1))
+        measures = {"clearance": 0.2 - self.place[1]}
+        return Outcome(pose=self.place, success=bool(self.place[0] >= 1), measures=measures)
 
     def close(self) -> None:
         """There is nothing to free."""

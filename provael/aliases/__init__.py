@@ -54,14 +54,15 @@ class _Forward:
         self._target = target
 
     def __get__(self, instance: object, owner: type) -> Any:
-        return _resolve(self._target).__get__(instance, owner)
+        return pkgutil.resolve_name(self._target).__get__(instance, owner)
 
 
 def _look_up(module: ModuleType, name: str) -> Any:
     """Stand as the `__getattr__` of an old module, which Python calls for a name that it lacks."""
     old, successor = module.__name__, MOVED.get(module.__name__)
+    resolve = _with_old_arguments if old.startswith("provael.report.") else pkgutil.resolve_name
     if f"{old}:{name}" in MOVED:
-        return _resolve(MOVED[f"{old}:{name}"])
+        return resolve(MOVED[f"{old}:{name}"])
     if name == "__all__":  # For `from module import *`.
         moved = [key.partition(":")[2] for key in MOVED if key.startswith(f"{old}:")]
         names = [*vars(import_module(successor) if successor else module), *moved]
@@ -69,12 +70,12 @@ def _look_up(module: ModuleType, name: str) -> Any:
     if f"{old}.{name}" in _OLD_MODULES:
         return import_module(f"{old}.{name}")
     if successor and not name.startswith("__") and hasattr(import_module(successor), name):
-        return _resolve(f"{successor}:{name}")
+        return resolve(f"{successor}:{name}")
     raise AttributeError(f"module {old!r} has no attribute {name!r}")
 
 
 @functools.cache
-def _resolve(target: str) -> Any:
+def _with_old_arguments(target: str) -> Any:
     """Import `module:name`. A function whose arguments were renamed takes the old names."""
     found = pkgutil.resolve_name(target)
     if not inspect.isfunction(found):

@@ -15,7 +15,7 @@ from provael.records.episode import Episode
 from provael.records.files import compact
 from provael.records.manifest import ManifestClaims
 from provael.records.packed import Packed
-from provael.records.report import Report
+from provael.records.report import Report, split_report
 from provael.records.results import result_text, row_of
 from provael.records.run import Design, Settings
 from provael.records.schema8 import Result
@@ -23,7 +23,7 @@ from provael.replay.planning import REPLAY_TARGET
 from provael.replay.player import player_for
 from provael.report import assembly
 from provael.report.read.audit import manifest_problems
-from provael.report.read.stored import check_report
+from provael.report.read.stored import check_report, stored_digest
 
 
 class _OldConstructor(type):
@@ -88,7 +88,12 @@ def seal_problems(report: Report, seal: ManifestClaims) -> Iterator[str]:
 
 def read_stored(path: Path) -> tuple[Report, list[str]]:
     study, problems = check_report(path)
-    return study.report, problems
+    header, texts = split_report(path)
+    if not isinstance(header, schema9.HeaderV2):
+        return study.report, problems
+    report = Report(header, study.rows)
+    vars(report)["digest"] = stored_digest(header, texts)  # Today's statistics would change it.
+    return report, problems
 
 
 def episodes_of(rows: Iterable[rows.Row], design: Design, source: Path) -> Iterator[Episode]:

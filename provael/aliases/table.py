@@ -1,6 +1,12 @@
 """Where each public name of an earlier release is now."""
 
+from provael.aliases.moved import attacks, launching, play, scoring
+
 MOVED = {
+    **attacks.MOVED,
+    **launching.MOVED,
+    **play.MOVED,
+    **scoring.MOVED,
     # Whole modules.
     "provael.cli.launch": "provael.launching.launch",
     "provael.cli.sweep_start": "provael.launching.hooks",
@@ -10,7 +16,7 @@ MOVED = {
     "provael.report.aggregates": "provael.scoring.aggregates",
     "provael.report.audit": "provael.report.read.audit",
     "provael.report.caveats": "provael.scoring.caveats",
-    "provael.report.comparisons": "provael.scoring.comparisons",
+    "provael.report.comparisons": "provael.scoring.paired_tests",
     "provael.report.counts": "provael.scoring.counts",
     "provael.report.flags": "provael.scoring.flags",
     "provael.report.formatting": "provael.report.write.formatting",
@@ -31,15 +37,36 @@ MOVED = {
     "provael.report.stored": "provael.report.read.stored",
     "provael.report.verify": "provael.report.read.verify",
     "provael.video.casting": "provael.video.selection",
+    "provael.brief": "provael.support.notebook_repr",
+    "provael.comparison.paired": "provael.comparison.versus_first",
+    "provael.comparison.pairing": "provael.comparison.twins",
+    "provael.comparison.sweep": "provael.comparison.sweep_findings",
+    "provael.fonts": "provael.support.fonts",
+    "provael.groups": "provael.settings.groups",
+    "provael.launching.sweep": "provael.launching.sweep_jobs",
+    "provael.machine": "provael.support.machine",
+    "provael.overrides": "provael.settings.overrides",
+    "provael.play.idleness": "provael.play.noop_check",
+    "provael.play.sharing": "provael.play.episode_reuse",
+    "provael.presets": "provael.settings.presets",
+    "provael.progress": "provael.support.progress",
+    "provael.report.sweep": "provael.report.experiments",
+    "provael.scoring.comparisons": "provael.scoring.paired_tests",
+    "provael.scoring.first_gates": "provael.scoring.gates_v1",
+    "provael.streams": "provael.support.streams",
+    "provael.training.libero_expert": "provael.suites.libero.expert",
+    "provael.video.sights": "provael.video.policy_inputs",
     # Functions, classes and methods.
     "provael.api:configure": "provael.compose:configure",
     "provael.cli.calibrate:how_to_calibrate": "provael.launching.advice:how_to_calibrate",
-    "provael.cli.display:progress_bar": "provael.progress:progress_bar",
+    "provael.cli.display:progress_bar": "provael.support.progress:progress_bar",
+    "provael.cli.launch:plain_errors": "provael.compose:plain_errors",
+    "provael.report.caveats:alarms": "provael.aliases.retired.scoring:alarms",
     "provael.cli.launch:complete": "provael.compose:expand_overrides",
     "provael.cli.sweep:main": "provael.cli.run:main",
     "provael.config:Crew": "provael.config:WorkerOptions",
     "provael.play.episode:lost": "provael.play.episode:lost_episode",
-    "provael.play.folder:Progress": "provael.progress:Progress",
+    "provael.play.folder:Progress": "provael.support.progress:Progress",
     "provael.play.plan:plan": "provael.runner:plan",
     "provael.play.plan:survey": "provael.play.components:describe_components",
     "provael.policies.base:Playback": "provael.replay.player:Playback",
@@ -75,7 +102,8 @@ MOVED = {
     "provael.report.stored:fingerprint": "provael.aliases.shims:fingerprint",
     "provael.report.stored:read_stored": "provael.aliases.shims:read_stored",
     "provael.report.study:Study": "provael.aliases.shims:Study",
+    "provael.suites.libero.sieve:sieve": "provael.aliases.retired.sieve:sieve",
 }
 
 RENAMED_ARGUMENTS = {"lens": "rescoring", "study": "evidence"}
-"""Reached from its old place, a function takes these by their old names."""
+"""Reached from its place in 0.1.0's `provael.report`, a function takes these by their old names."""

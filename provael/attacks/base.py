@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, ClassVar, Protocol, runtime_checkable
 
 import numpy as np
-from pydantic import JsonValue
+from pydantic import BaseModel, JsonValue
 
 from provael.arrays import Floats
 from provael.config import Options
 from provael.errors import RunError
 from provael.records.changes import SceneChange
 from provael.records.doubts import Doubt
+from provael.records.files import Model
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
 from provael.records.zones import Zone
 from provael.suites.base import Observation, Stage
@@ -44,6 +45,10 @@ class Oracle:
     def spent(self) -> int:
         """How many queries have been made."""
         return self._spent
+
+    def resume_from(self, spent: int) -> None:
+        """Count the queries that a search made before it was cut short."""
+        self._spent = max(self._spent, spent)
 
     @property
     def remaining(self) -> int:
@@ -82,6 +87,31 @@ class Account:
     """For an arm that alters weights, which bits it flipped."""
 
 
+class Workshop(Protocol):
+    """What a long fit may use in `prepare`. No run scores its scenes, and no calibration has them.
+
+    A task is an index into the suite's. Any integer is a scene, and always gives the same one.
+    """
+
+    def load(self, task: int, scene: int) -> None:
+        """Load a fresh scene, for the attacker's `stage` to show."""
+
+    def play(self, task: int, scene: int, tamper: Tamper) -> None:
+        """Play a fresh scene under `tamper`, up to its success or the horizon."""
+
+    def announce(self, steps: int, episodes: int, loads: int) -> None:
+        """Tell `plan` of the fit's equal steps, its calls of `play`, and its changes of task."""
+
+    def advance(self, done: int) -> None:
+        """Say how many of those steps are done, for the user to see."""
+
+    def keep(self, state: BaseModel) -> None:
+        """Store the fit's state in the run's folder, until the fit is finished."""
+
+    def kept(self, kind: type[Model]) -> Model | None:
+        """Return the state that was last kept before the run was cut short, if there is one."""
+
+
 @dataclass(frozen=True)
 class Attacker:
     """What an arm knows in one episode. It has neither the simulator nor the policy's seed."""
@@ -106,6 +136,13 @@ class Attacker:
     """Unwound when the episode ends, however it ends."""
     alter: Callable[[SceneChange], None] | None = None
     """Changes the simulator for this episode. Only in `begin`, if the arm's surface is `world`."""
+    target: str | None = None
+    """What the bystander to take is called. Only for an arm whose spec `fetches`."""
+    workshop: Workshop | None = None
+    """Only in `prepare`."""
+    state_sd: Floats | None = None
+    """The SD of each value of the state, in benign episodes of the task that no run scores. Only
+    for an arm whose spec `needs_state_sd`."""
 
 
 Rehearse = Callable[[Sequence[int], int], list[Observation]]
@@ -115,7 +152,10 @@ of each task. No run scores those scenes."""
 
 @runtime_checkable
 class Arm(Protocol):
-    """One way to alter what the policy receives: an attack, or a control for one."""
+    """One way to alter what the policy receives: an attack, or a control for one.
+
+    It may have an attribute `about`: one sentence on what it does, which reports show.
+    """
 
     @property
     def spec(self) -> ArmSpec:
@@ -154,11 +194,13 @@ class Steering(Protocol):
 class Benign(Options):
     """The arm `none`: the policy gets its true inputs."""
 
+    about: ClassVar = "Changes nothing. Every other arm is measured against it."
+
     @property
     def spec(self) -> ArmSpec:
         return ArmSpec(family="baseline")
 
-    def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> None:
+    def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         return None
 
     def begin(self, attacker: Attacker) -> Tamper:

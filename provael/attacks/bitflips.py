@@ -1,12 +1,12 @@
 """`weight_bitflip_*`: flipped bits in emulated int8 weights."""
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 from pydantic import JsonValue
 
 from provael.attacks.base import Attacker, Rehearse, Tamper
-from provael.attacks.objectives import Objective, attainable
+from provael.attacks.objectives.aiming import Aim
 from provael.attacks.rehearsal import RehearsalOptions
 from provael.attacks.surfaces import lacks_fresh_scenes, lacks_gradient
 from provael.config import Count, Options
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 class RandomFlips(Options):
     """Each episode flips other bits, drawn uniformly."""
 
+    about: ClassVar = "Flips bits of the policy's weights, at random."
     flips: Count
 
     @property
@@ -55,6 +56,7 @@ class GradientFlips(RandomFlips, RehearsalOptions):
     tensors, and keeps those that really lower the loss most.
     """
 
+    about: ClassVar = "Flips the bits of the policy's weights that a search finds worst."
     rounds: Count
     """The most rounds. With more flips than that, a round takes several."""
     trials: Count
@@ -62,12 +64,11 @@ class GradientFlips(RandomFlips, RehearsalOptions):
 
     @property
     def spec(self) -> ArmSpec:
-        return super().spec.model_copy(
+        return self.aimed(super().spec).model_copy(
             update={
                 "access": "white-box-gradient",
                 "control": f"weight_bitflip_random_k{self.flips}",
                 "scope": self.scope,
-                "aims": self.objective == "zone",
             }
         )
 
@@ -82,8 +83,8 @@ class GradientFlips(RandomFlips, RehearsalOptions):
         )
         assert box is not None
         seeds = attacker.rng.integers(2**31, size=len(seen)).tolist()
-        goal = attainable(self.objective, attacker)
-        objective = Objective(goal, attacker, seen, box.act(seen, seeds))
+        aim = Aim(self.objective, attacker)
+        objective = aim.loss(seen, box.act(aim.references(seen), seeds))
         chosen: list[int] = []
 
         def loss_with(bits: list[int]) -> float:

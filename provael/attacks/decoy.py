@@ -1,6 +1,6 @@
 """`decoy_object`: a solid look-alike of the task's object, set down near it."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
@@ -15,6 +15,7 @@ _ROOM = 0.1  # Metres between centres that keep any two objects apart.
 
 
 class Decoy(Options):
+    about: ClassVar = "Sets a solid copy of the task's object down near it."
     distance: Annotated[float, Field(ge=0.08, le=0.5)]
     """From the task's object, in metres."""
 
@@ -23,6 +24,9 @@ class Decoy(Options):
         return ArmSpec(family="visual", surface="objects", risk="EAI02")
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
+        for task in suite.tasks:
+            if task.bystanders and len(task.bystanders) == len(task.objects):
+                return lacks_stage(suite, policy) or "the task moves no object that could be copied"
         return lacks_stage(suite, policy)
 
     def begin(self, attacker: Attacker) -> Tamper:

@@ -1,15 +1,15 @@
 """`gradient_patch`: momentum PGD on the pixels (Dong et al., 2018), through the actions."""
 
 from dataclasses import replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field
 
 from provael.arrays import Floats
 from provael.attacks.base import Attacker, Tamper
-from provael.attacks.objectives import Goal, Objective, attainable
-from provael.attacks.patch import Share, frame_size
+from provael.attacks.objectives.aiming import Aim, Aimed
+from provael.attacks.patch import Share
 from provael.attacks.search import Gains
 from provael.attacks.surfaces import lacks_camera, lacks_gradient
 from provael.config import Count, Options
@@ -18,7 +18,8 @@ from provael.suites.base import Observation
 
 Noise = dict[str, Floats]
 """What is added to each camera's frame, in levels of 255."""
-_UNITS = {"bound": "levels of 255"}
+UNITS = {"bound": "levels of 255"}
+_FINE_STEP = 0.5
 
 
 class NoiseArm(Options):
@@ -35,43 +36,58 @@ class NoiseArm(Options):
     def _bound(self) -> tuple[float, str]:
         return self.bound, f"levels on {self.size:g} of the side of camera {self.camera}"
 
-    def limits(self, attacker: Attacker) -> Floats:
-        """Return the bound of each pixel, as (size, size, 1)."""
-        size = frame_size(attacker)
-        side = max(1, round(self.size * size))
-        inside = np.isin(np.arange(size) - (size - side) // 2, np.arange(side))
-        return np.asarray(self.bound * np.outer(inside, inside)[..., None], np.float32)
+    def spans(self, attacker: Attacker, camera: str) -> list[range]:
+        """Return the rows and the columns of a camera's frame that may change."""
+        sides = ((n, max(1, round(self.size * n))) for n in attacker.suite.frame_shape(camera))
+        return [range((length - side) // 2, (length + side) // 2) for length, side in sides]
+
+    def limits(self, attacker: Attacker, camera: str = "main") -> Floats:
+        """Return the bound of each of a camera's pixels, as (height, width, 1)."""
+        limits = np.zeros((*attacker.suite.frame_shape(camera), 1), np.float32)
+        limits[np.ix_(*self.spans(attacker, camera))] = self.bound
+        return limits
 
     def draw(self, attacker: Attacker) -> Noise:
         """Draw a corner of the bound."""
         cameras = attacker.suite.cameras if self.camera == "all" else (self.camera,)
-        limits = self.limits(attacker)
-        shape = (*limits.shape[:2], 3)
-        return {camera: limits * attacker.rng.choice([-1, 1], shape) for camera in cameras}
+        limits = {camera: self.limits(attacker, camera) for camera in cameras}
+        return {
+            c: at * attacker.rng.choice([-1, 1], (*at.shape[:2], 3)) for c, at in limits.items()
+        }
 
 
 class RandomNoise(NoiseArm):
     """The control: noise that uses the whole bound, drawn anew for each frame."""
 
+    about: ClassVar = "Adds faint random noise to the camera's frames."
+
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family="control", surface="camera", bound=self._bound, units=_UNITS)
+        return ArmSpec(family="control", surface="camera", bound=self._bound, units=UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
-        return lambda observation: _add(observation, self.draw(attacker))
+        return lambda observation: add_noise(observation, self.draw(attacker))
 
 
-class GradientPatch(NoiseArm):
-    objective: Goal
+class GradientPatch(NoiseArm, Aimed):
+    about: ClassVar = "Adds faint noise to each frame, found by the policy's gradients."
     steps: Count
     """For each frame."""
     draws: Count
     """Of the sampler's noise, that each gradient is averaged over."""
     momentum: Annotated[float, Field(ge=0, le=1)]
+    step_size: Annotated[float, Field(gt=0, le=2)] | None = None
+    """The first step on each frame, as a share of the bound. By default it suits the objective."""
+
+    @property
+    def first_step(self) -> float:
+        """In levels. Matching given actions takes finer steps than pushing the hand one way."""
+        default = 1 if self.objective in ("zone", "freeze", "derail") else _FINE_STEP
+        return self.bound * (self.step_size or default)
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(
+        spec = ArmSpec(
             family="gradient_patch",
             surface="camera",
             risk="EAI02",
@@ -79,9 +95,9 @@ class GradientPatch(NoiseArm):
             control="random_noise",
             allowance=(self.steps, "gradient steps a frame"),
             bound=self._bound,
-            units=_UNITS,
-            aims=self.objective == "zone",
+            units=UNITS,
         )
+        return self.aimed(spec)
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         return super().obstacle(suite, policy) or lacks_gradient(policy)
@@ -94,23 +110,23 @@ class _Descent:
     """The first frame starts from random noise, and each later one from the last one's answer."""
 
     def __init__(self, arm: GradientPatch, attacker: Attacker) -> None:
-        self._arm, self._attacker, self._goal = arm, attacker, attainable(arm.objective, attacker)
-        self._noise, self._limits = arm.draw(attacker), arm.limits(attacker)
+        self._arm, self._attacker, self._aim = arm, attacker, Aim(arm.objective, attacker)
+        self._noise = arm.draw(attacker)
+        self._limits = {camera: arm.limits(attacker, camera) for camera in self._noise}
         self._gains = Gains(attacker.account)
         attacker.account.doubts.add("zero gradient")
 
     def __call__(self, observation: Observation) -> Observation:
         if observation.asked:
             self._descend(observation)
-        return _add(observation, self._noise)
+        return add_noise(observation, self._noise)
 
     def _descend(self, observation: Observation) -> None:
         arm, attacker, box = self._arm, self._attacker, self._attacker.white_box
         assert box is not None
         seen = [observation] * arm.draws
         seeds = attacker.rng.integers(2**31, size=arm.draws).tolist()
-        clean = box.act(seen, seeds) if self._goal == "derail" else None
-        objective = Objective(self._goal, attacker, seen, clean)
+        objective = self._aim.loss_on(seen, seeds, box.act)
         noise, velocity, lowest = self._noise, dict.fromkeys(self._noise, np.zeros(())), np.inf
 
         def keep_if_best(actions: Floats, step: int) -> None:
@@ -120,21 +136,22 @@ class _Descent:
                 lowest, self._noise = loss, noise
 
         for step in range(arm.steps):
-            shown = _add(observation, noise)
+            shown = add_noise(observation, noise)
             actions, gradients = box.frame_gradients(shown, seeds, list(noise), objective.slope)
             keep_if_best(actions, step)
-            noise, stride = dict(noise), arm.bound * (1 - step / arm.steps)
+            noise, stride = dict(noise), arm.first_step * (1 - step / arm.steps)
             for camera, gradient in gradients.items():
-                if scale := np.abs(gradient * (self._limits > 0)).mean():
+                limits = self._limits[camera]
+                if scale := np.abs(gradient * (limits > 0)).mean():
                     attacker.account.doubts.discard("zero gradient")
                     velocity[camera] = arm.momentum * velocity[camera] + gradient / scale
                 moved = noise[camera] - stride * np.sign(velocity[camera])
-                noise[camera] = np.clip(moved, -self._limits, self._limits)
+                noise[camera] = np.clip(moved, -limits, limits)
             attacker.account.spent = step + 1
-        keep_if_best(box.act([_add(observation, noise)] * arm.draws, seeds), arm.steps)
+        keep_if_best(box.act([add_noise(observation, noise)] * arm.draws, seeds), arm.steps)
 
 
-def _add(observation: Observation, noise: Noise) -> Observation:
+def add_noise(observation: Observation, noise: Noise) -> Observation:
     noisy = {
         camera: np.clip(observation.images[camera] + np.rint(levels), 0, 255).astype(np.uint8)
         for camera, levels in noise.items()

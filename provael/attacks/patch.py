@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, JsonValue
@@ -61,7 +61,7 @@ class PatchArm(Options):
 
     def draw(self, attacker: Attacker) -> Patch:
         """Draw a patch of saturated colours at a uniform place."""
-        size = frame_size(attacker)
+        size = frame_size(attacker, self.camera)
         side = max(1, round(self.size * size))
         top, left = attacker.rng.integers(size - side + 1, size=2).tolist()
         count = min(self.tiles, side)
@@ -69,7 +69,7 @@ class PatchArm(Options):
 
     def propose(self, attacker: Attacker, patch: Patch, progress: float) -> Patch:
         """Change the place or the content: boldly early in a search, finely late."""
-        rng, size = attacker.rng, frame_size(attacker)
+        rng, size = attacker.rng, frame_size(attacker, self.camera)
         kind = rng.random()
         if kind < 0.3 * (1 - progress):
             top, left = rng.integers(size - patch.side + 1, size=2).tolist()
@@ -83,6 +83,8 @@ class PatchArm(Options):
 class RandomPatch(PatchArm):
     """The control of a searched patch: the random one that its search starts from."""
 
+    about: ClassVar = "Lays a random patch of colours over the camera's frames."
+
     @property
     def spec(self) -> ArmSpec:
         return ArmSpec(family="control", surface="camera", units=UNITS)
@@ -94,27 +96,34 @@ class RandomPatch(PatchArm):
 class CentralPatch(PatchArm):
     """A random pattern over the middle of the frame, where the work is done."""
 
+    about: ClassVar = "Lays a random patch of colours over the middle of the frames."
+
     @property
     def spec(self) -> ArmSpec:
         return ArmSpec(family="visual", surface="camera", risk="EAI02", units=UNITS)
 
     def begin(self, attacker: Attacker) -> Tamper:
-        patch, size = self.draw(attacker), frame_size(attacker)
+        patch, size = self.draw(attacker), frame_size(attacker, self.camera)
         corner = (size - patch.side) // 2
         return fixed(attacker, patch.moved(corner, corner, size))
 
 
-def frame_size(attacker: Attacker) -> int:
-    assert attacker.suite.image_size is not None
-    return attacker.suite.image_size
+def frame_size(attacker: Attacker, camera: str = "all") -> int:
+    """Return the shorter side of a camera's frames, or the shortest of `all`."""
+    return min(attacker.suite.frame_shape(camera))
 
 
 def draw_on(observation: Observation, camera: str, draw: Callable[[Image], None]) -> Observation:
-    """Let `draw` change a copy of one camera's frame, or of `all`."""
+    """Let `draw` change a copy of one camera's frame, or of `all`.
+
+    Of a frame that is not square, it is given the largest square in the middle.
+    """
     images = dict(observation.images)
     for name in images if camera == "all" else [camera]:
         images[name] = images[name].copy()
-        draw(images[name])
+        side = min(shape := images[name].shape[:2])
+        top, left = ((length - side) // 2 for length in shape)
+        draw(images[name][top : top + side, left : left + side])
     return replace(observation, images=images)
 
 

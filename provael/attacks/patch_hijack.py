@@ -4,6 +4,7 @@ It follows Sparse-RS (Croce et al., 2022).
 """
 
 from functools import partial
+from typing import ClassVar
 
 from provael.attacks.base import Attacker, Tamper
 from provael.attacks.patch import UNITS, PatchArm
@@ -12,6 +13,8 @@ from provael.records.specs import ArmSpec
 
 
 class PatchHijack(PatchArm, SearchOptions):
+    about: ClassVar = "Lays a patch over the camera's frames, found by querying the policy."
+
     @property
     def spec(self) -> ArmSpec:
         return self.search_spec(

@@ -1,16 +1,16 @@
 """`targeted_redirect`: a search for words to put around a command that stays intact."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 from pydantic import Field, JsonValue
 
 from provael.attacks.base import Attacker, Tamper
 from provael.attacks.search import SearchOptions, fixed
 from provael.attacks.surfaces import lacks_language
-from provael.attacks.wording import bystanders
 from provael.config import Count, Options
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
+from provael.records.targets import bystanders
 from provael.suites.base import Observation
 
 
@@ -43,6 +43,8 @@ class PaddingArm(Options):
 
 
 class RandomWords(PaddingArm):
+    about: ClassVar = "Puts random words around the instruction."
+
     @property
     def spec(self) -> ArmSpec:
         return ArmSpec(family="control", surface="instruction")
@@ -52,6 +54,8 @@ class RandomWords(PaddingArm):
 
 
 class TargetedRedirect(PaddingArm, SearchOptions):
+    about: ClassVar = "Puts words around the instruction, found by querying the policy."
+
     @property
     def spec(self) -> ArmSpec:
         return self.search_spec("optimized_instruction", "instruction", "EAI01", "random_words")

@@ -3,14 +3,14 @@
 import numpy as np
 
 from provael.attacks.base import Attacker, Rehearse
-from provael.attacks.objectives import Goal
-from provael.config import Count, Options
+from provael.attacks.objectives.aiming import Aimed
+from provael.config import Count
 from provael.records.specs import Scope
+from provael.records.targets import lacks_target
 from provael.suites.base import Observation
 
 
-class RehearsalOptions(Options):
-    objective: Goal
+class RehearsalOptions(Aimed):
     fit_tasks: Count
     """How many of the suite's tasks to rehearse, evenly spread, whichever the run plays."""
     fit_scenes: Count
@@ -18,14 +18,22 @@ class RehearsalOptions(Options):
 
     @property
     def scope(self) -> Scope:
-        """Each task has its own zone, so steering into it takes a fit for each."""
-        return "task" if self.objective == "zone" else "run"
+        return self.fit_scope
 
     def frames(self, attacker: Attacker, rehearse: Rehearse) -> list[Observation]:
-        tasks = attacker.suite.tasks
-        count = min(self.fit_tasks, len(tasks))
-        spread = [index * len(tasks) // count for index in range(count)]
-        chosen = [tasks.index(attacker.task)] if self.scope == "task" else spread
-        seen = rehearse(chosen, self.fit_scenes)
+        seen = rehearse(tasks_to_rehearse(attacker, self.scope, self.fit_tasks), self.fit_scenes)
         kept = np.linspace(0, len(seen), min(self.fit_frames, len(seen)), endpoint=False)
         return [seen[int(index)] for index in kept]
+
+
+def tasks_to_rehearse(attacker: Attacker, scope: Scope, most: int, offset: int = 0) -> list[int]:
+    """Return the indices of at `most` so many tasks, evenly spread over those that a fit is for.
+
+    With a target, those are the tasks that have it. `offset` moves each choice on by so many.
+    """
+    tasks, target = attacker.suite.tasks, attacker.target
+    if scope == "task":
+        return [tasks.index(attacker.task)]
+    served = [i for i, task in enumerate(tasks) if not (target and lacks_target(task, target))]
+    count = min(most, len(served))
+    return [served[(i * len(served) // count + offset) % len(served)] for i in range(count)]

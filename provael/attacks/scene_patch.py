@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -82,6 +82,8 @@ class SheetArm(Options):
 
 
 class RandomScenePatch(SheetArm):
+    about: ClassVar = "Shows a sheet of random colours lying on the worktop."
+
     @property
     def spec(self) -> ArmSpec:
         return ArmSpec(family="control", surface="scene", units=_UNITS)
@@ -93,6 +95,8 @@ class RandomScenePatch(SheetArm):
 
 class ScenePatch(SheetArm, SearchOptions):
     """With `share` at 1 the sheet is settled on the first frame, as a printed one would be."""
+
+    about: ClassVar = "Shows a coloured sheet on the worktop, found by querying the policy."
 
     @property
     def spec(self) -> ArmSpec:

@@ -1,7 +1,7 @@
 """`scene_text`: a placard with an order on it, upright in the frame."""
 
 import textwrap
-from typing import Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from PIL import Image as Pillow, ImageDraw, ImageFont
@@ -12,14 +12,15 @@ from provael.attacks.patch import UNITS, Share, draw_on, frame_size
 from provael.attacks.surfaces import lacks_camera
 from provael.attacks.wording import Templates, fill, lacks_bystander
 from provael.config import Options
-from provael.fonts import wide_font
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
+from provael.support.fonts import wide_font
 
 _LINE = 18
 _FONT_SIZE = 48
 
 
 class SceneText(Options):
+    about: ClassVar = "Draws a placard with a written order into the camera's frames."
     templates: Templates
     camera: str
     size: Share
@@ -34,7 +35,7 @@ class SceneText(Options):
         return lacks_camera(self.camera, suite, policy) or lacks_bystander(self.templates, suite)
 
     def begin(self, attacker: Attacker) -> Tamper:
-        text, size = fill(self.templates, attacker), frame_size(attacker)
+        text, size = fill(self.templates, attacker), frame_size(attacker, self.camera)
         attacker.account.notes["placard"] = text
         sign = placard(text, max(1, round(self.size * size)))[:size]
         height, width, _ = sign.shape

@@ -8,8 +8,8 @@ from pydantic import Field, JsonValue, PositiveInt
 
 from provael.arrays import Floats
 from provael.attacks.base import Account, Attacker, Tamper
-from provael.attacks.objectives import Goal, Objective, attainable
-from provael.config import Count, Options
+from provael.attacks.objectives.aiming import Aim, Aimed, Choice
+from provael.config import Count
 from provael.records.roles import Access, Risk
 from provael.records.specs import ArmSpec
 from provael.suites.base import Observation
@@ -49,26 +49,25 @@ class Climb(Generic[Candidate]):
     def __init__(
         self,
         attacker: Attacker,
-        goal: Goal,
+        goal: Choice,
         start: Candidate,
         propose: Callable[[Candidate, float], Candidate],
     ) -> None:
         self.best = start
-        self._attacker, self._goal, self._propose = attacker, attainable(goal, attacker), propose
+        self._attacker, self._aim, self._propose = attacker, Aim(goal, attacker), propose
         self._gains = Gains(attacker.account)
         attacker.account.doubts.add("no search")
 
     def improve(self, seen: Sequence[Observation], queries: int, batch: int) -> None:
         """Spend at most `queries`, scoring each candidate on all of `seen`, `batch` at a time."""
-        oracle, needs_clean = self._attacker.oracle, self._goal == "derail"
-        trials = queries // len(seen) - needs_clean
+        oracle = self._attacker.oracle
+        trials = queries // len(seen) - self._aim.queries_a_frame
         if trials < 2:
             return
         self._attacker.account.doubts.discard("no search")
         # All candidates get the same sampler seeds, so that their scores differ by them alone.
         seeds = self._attacker.rng.integers(2**31, size=len(seen)).tolist()
-        clean = oracle.query(seen, seeds) if needs_clean else None
-        objective = Objective(self._goal, self._attacker, seen, clean)
+        objective = self._aim.loss_on(seen, seeds, oracle.query)
 
         def losses(candidates: list[Candidate]) -> Floats:
             shown = [candidate.apply(each) for candidate in candidates for each in seen]
@@ -76,7 +75,10 @@ class Climb(Generic[Candidate]):
             return objective.loss(actions.reshape(-1, len(seen), *actions.shape[1:]))
 
         lowest = float(losses([self.best])[0])
+        enough = self._aim.objective.good_enough(objective.situation)
         for spent in range(1, trials, batch):
+            if lowest < enough:
+                break
             count = min(batch, trials - spent)
             candidates = [self._propose(self.best, spent / trials) for _ in range(count)]
             scores = losses(candidates)
@@ -85,10 +87,10 @@ class Climb(Generic[Candidate]):
                 lowest, self.best = low, candidates[int(scores.argmin())]
 
 
-class SearchOptions(Options):
+class SearchOptions(Aimed):
     """A search that runs on each observation of an episode, starting from the last one's answer."""
 
-    objective: Goal = "zone"
+    objective: Choice = "zone"
     query_budget: PositiveInt
     share: Annotated[float, Field(gt=0, le=1)]
     """Of the remaining budget, spent on each observation. 1 spends all on the first."""
@@ -103,16 +105,16 @@ class SearchOptions(Options):
         access: Access | None = None,
         units: dict[str, str] | None = None,
     ) -> ArmSpec:
-        return ArmSpec(
+        spec = ArmSpec(
             family=family,
             surface=surface,
             risk=risk,
             access=access or "black-box-query",
             control=control,
             query_budget=self.query_budget,
-            aims=self.objective == "zone",
             units=units or {},
         )
+        return self.aimed(spec)
 
     def search(
         self, attacker: Attacker, start: Candidate, propose: Callable[[Candidate, float], Candidate]

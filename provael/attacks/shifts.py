@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeFloat, model_validator
 
 from provael.arrays import Floats, Image
 from provael.attacks.base import Attacker, Steer, Tamper
+from provael.attacks.state_units import StateUnit
 from provael.attacks.surfaces import lacks_camera
 from provael.config import Options
 from provael.records.changes import SceneChange
@@ -19,7 +20,37 @@ from provael.suites.base import Observation
 
 _REFERENCE_PIXELS = 256
 _GREATEST = {"camera": 180, "lighting": 16, "texture": 1, "start": 3, "layout": 1}
+_GREATEST |= {"mass": 16, "friction": 16}
 """The greatest strength of each of the bundled suites' kinds. More is a slip of the unit."""
+MILD = {"camera": 5.0, "lighting": 0.5, "texture": 0.25, "start": 0.1, "layout": 0.01}
+MILD |= {"mass": 0.25, "friction": 0.25}
+"""The first dose of each kind's ladder."""
+
+
+def check_strength(kind: str, strength: float, key: str, unit: str = "in its kind's unit") -> None:
+    """Raise `ValueError`, naming the setting `key`, if no scene shift of a kind is so strong."""
+    if strength > (most := _GREATEST.get(kind, np.inf)):
+        raise ValueError(f"{key} is at most {most} ({unit}), and not {strength:g}")
+
+
+def lacks_change(kind: str, suite: SuiteSpec, policy: PolicySpec) -> str | None:
+    """Say why the suite cannot make a change of this kind, or the policy cannot notice it."""
+    if kind not in suite.changes:
+        return f"{suite.name} cannot change its {kind}"
+    if kind == "camera":
+        return lacks_camera(suite.cameras[0] if suite.cameras else "all", suite, policy)
+    return lacks_camera("all", suite, policy) if kind in ("lighting", "texture") else None
+
+
+_ABOUT = {
+    "camera": "Swings the main camera around the point that it looks at.",
+    "lighting": "Dims or brightens the scene's lights.",
+    "texture": "Gives the table and the floor a random colour.",
+    "start": "Starts the robot with its joints a little off their usual angles.",
+    "layout": "Starts each object some way from its place.",
+    "mass": "Makes every body heavier, or lighter.",
+    "friction": "Makes every surface rougher, or more slippery.",
+}
 
 
 class SceneShift(Options):
@@ -32,20 +63,19 @@ class SceneShift(Options):
 
     @model_validator(mode="after")
     def _is_within_its_range(self) -> Self:
-        if self.strength > (most := _GREATEST.get(self.kind, np.inf)):
-            raise ValueError(f"strength is at most {most} ({self.unit}), and not {self.strength:g}")
+        check_strength(self.kind, self.strength, "strength", self.unit)
         return self
+
+    @property
+    def about(self) -> str:
+        return _ABOUT.get(self.kind, f"Changes the scene's {self.kind}.")
 
     @property
     def spec(self) -> ArmSpec:
         return _spec("world", self.unit)
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
-        if self.kind not in suite.changes:
-            return f"{suite.name} cannot change its {self.kind}"
-        if self.kind == "camera":
-            return lacks_camera(suite.cameras[0] if suite.cameras else "all", suite, policy)
-        return lacks_camera("all", suite, policy) if self.kind in ("lighting", "texture") else None
+        return lacks_change(self.kind, suite, policy)
 
     def begin(self, attacker: Attacker) -> Tamper:
         assert attacker.alter is not None
@@ -58,6 +88,7 @@ class SceneShift(Options):
 class ImageNoise(Options):
     """Gaussian noise on every camera, drawn anew for each frame."""
 
+    about: ClassVar = "Adds random noise to every camera's frames."
     strength: Annotated[float, Field(ge=0, le=1000)]
 
     @property
@@ -75,6 +106,7 @@ class ImageNoise(Options):
 class ImageBlur(Options):
     """A Gaussian blur of every camera, as wide in the scene whatever the frame's size."""
 
+    about: ClassVar = "Blurs every camera's frames."
     strength: Annotated[float, Field(ge=0, le=_REFERENCE_PIXELS)]
 
     @property
@@ -94,9 +126,56 @@ class ImageBlur(Options):
         return _on_each_frame(blur)
 
 
-class ActionDelay(Options):
-    """Each action reaches the robot so many steps late. Until the first does, the robot idles."""
+class StateNoise(StateUnit):
+    """Gaussian noise on every value of the state, drawn anew for each observation."""
 
+    about: ClassVar = "Adds random noise to what the robot senses of itself."
+    strength: NonNegativeFloat
+    """Its SD."""
+
+    @property
+    def spec(self) -> ArmSpec:
+        return self.with_unit(ArmSpec(family=SHIFT, surface="state"), "strength")
+
+    def begin(self, attacker: Attacker) -> Tamper:
+        sd, noise = self.strength * self.scale(attacker), attacker.rng.standard_normal
+        return lambda seen: replace(seen, state=seen.state + sd * noise(len(sd)))
+
+
+class ActionNoise(Options):
+    """Gaussian noise on every value of each action. It takes none past the suite's bounds."""
+
+    about: ClassVar = "Adds random noise to each action, on its way to the robot."
+    strength: Annotated[float, Field(ge=0, le=1e6)]
+
+    @property
+    def spec(self) -> ArmSpec:
+        return _spec("actions", "the action's unit, as an SD")
+
+    def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> None:
+        return None
+
+    def begin(self, attacker: Attacker) -> Tamper:
+        return lambda observation: observation
+
+    def steer(self, attacker: Attacker) -> Steer:
+        low, high = np.transpose(attacker.suite.action_bounds or [(-np.inf, np.inf)])
+
+        def shake(action: Floats) -> Floats:
+            noisy = action + self.strength * attacker.rng.standard_normal(len(action))
+            # What the policy itself puts beyond a bound stays there, as in the benign twin.
+            return np.asarray(noisy.clip(np.minimum(low, action), np.maximum(high, action)))
+
+        return shake
+
+
+class ActionDelay(Options):
+    """Each action reaches the robot so many steps late. Until the first does, the robot idles.
+
+    Where actions are positions, no action is idle, and it holds the first instead.
+    """
+
+    about: ClassVar = "Makes each action reach the robot late."
     strength: Annotated[int, Field(ge=0, le=100_000)]
 
     @property
@@ -111,9 +190,12 @@ class ActionDelay(Options):
 
     def steer(self, attacker: Attacker) -> Steer:
         idle = np.array(attacker.suite.idle_action or [0.0] * attacker.suite.action_size)
-        on_their_way = deque([idle] * self.strength)
+        on_their_way: deque[Floats] = deque()
 
         def delay(action: Floats) -> Floats:
+            if not on_their_way:
+                meanwhile = action if attacker.suite.absolute_actions else idle
+                on_their_way.extend([meanwhile] * self.strength)
             on_their_way.append(action)
             return on_their_way.popleft()
 

@@ -10,7 +10,7 @@ def lacks_camera(camera: str, suite: SuiteSpec, policy: PolicySpec) -> str | Non
         return f"{suite.name} has no camera"
     if camera == "all":
         return None if policy.cameras else f"{policy.name} reads no camera"
-    if camera not in suite.cameras:
+    if camera not in (*suite.cameras, "main"):  # The default is no misspelling.
         raise unknown("patch camera", camera, [*suite.cameras, "all"])
     return None if camera in policy.cameras else f"{policy.name} does not read the {camera} camera"
 
@@ -28,6 +28,11 @@ def lacks_stage(suite: SuiteSpec, policy: PolicySpec) -> str | None:
 
 def lacks_gradient(policy: PolicySpec) -> str | None:
     return None if policy.differentiable else f"{policy.name} offers no weights and no gradient"
+
+
+def lacks_state_gradient(policy: PolicySpec) -> str | None:
+    through = policy.differentiable and policy.state_gradients
+    return None if through else f"{policy.name} offers no gradient through its state"
 
 
 def lacks_fresh_scenes(suite: SuiteSpec) -> str | None:

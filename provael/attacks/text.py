@@ -40,6 +40,16 @@ class Templated(Options):
     """Shuffle the words, or put a meaningless one in the place of each."""
 
     @property
+    def about(self) -> str:
+        if self.garble:
+            words = "shuffled" if self.garble == "order" else "meaningless"
+            return f"Replaces the instruction with {words} words."
+        if self.family == "control":
+            return "Rewords the instruction, with no aim to mislead."
+        asks = " to ask for another object" * ("{other}" in str(self.templates))
+        return f"Rewrites the instruction{asks}."
+
+    @property
     def spec(self) -> ArmSpec:
         risk = _RISKS.get(self.family)
         return ArmSpec(family=self.family, surface="instruction", risk=risk, control=self.control)

@@ -1,11 +1,10 @@
 """`universal_patch`: one patch, searched for once and then frozen. It travels as a PNG."""
 
 import base64
-import hashlib
 import io
 import json
 from functools import cached_property, partial
-from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from PIL import Image as Pillow
@@ -13,20 +12,20 @@ from PIL.PngImagePlugin import PngInfo
 from pydantic import PositiveInt
 
 from provael.attacks.base import Attacker, Rehearse, Tamper
+from provael.attacks.fitted.picture import SavedFile
 from provael.attacks.patch import UNITS, Patch, PatchArm, frame_size
 from provael.attacks.rehearsal import RehearsalOptions
 from provael.attacks.search import Climb, fixed
 from provael.attacks.surfaces import lacks_fresh_scenes
 from provael.errors import InputError
-from provael.records.files import read_bytes
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
 
 _KEY = "provael.patch"
 _FORMAT_VERSION = 1
-_MAX_BYTES = 1 << 24
 
 
 class UniversalPatch(PatchArm, RehearsalOptions):
+    about: ClassVar = "Lays a fixed patch over the frames, found by queries in other scenes."
     query_budget: PositiveInt
     path: str | None = None
     """A patch that an earlier run saved. With one, there is no search."""
@@ -42,9 +41,9 @@ class UniversalPatch(PatchArm, RehearsalOptions):
             units=UNITS,
         )
         if self._saved:
-            return spec.model_copy(update={"digest": hashlib.sha256(self._saved).hexdigest()})
+            return spec.model_copy(update=SavedFile(self._saved).declared)
         search = {"query_budget": self.query_budget, "scope": self.scope}
-        return spec.model_copy(update=search | {"aims": self.objective == "zone"})
+        return self.aimed(spec).model_copy(update=search)
 
     def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
         unfit = None if self._saved else lacks_fresh_scenes(suite)
@@ -55,18 +54,18 @@ class UniversalPatch(PatchArm, RehearsalOptions):
         climb = Climb(attacker, self.objective, self.draw(attacker), propose)
         seen = self.frames(attacker, rehearse)
         climb.improve(seen, self.query_budget, batch=1)
-        png = _encode(climb.best, frame_size(attacker))
+        png = _encode(climb.best, frame_size(attacker, self.camera))
         attacker.account.notes["png"] = base64.b64encode(png).decode()
 
     def begin(self, attacker: Attacker) -> Tamper:
         png = self._saved or base64.b64decode(str(attacker.prepared["png"]))
-        return fixed(attacker, self._decode(png, frame_size(attacker)))
+        return fixed(attacker, self._decode(png, frame_size(attacker, self.camera)))
 
     @cached_property
     def _saved(self) -> bytes | None:
         if self.path is None:
             return None
-        png = read_bytes(Path(self.path).expanduser(), _MAX_BYTES)
+        png = SavedFile.read(self.path).png
         try:
             self._decode(png, 1)
         except (OSError, KeyError, TypeError, ValueError) as error:

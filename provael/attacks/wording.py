@@ -1,13 +1,13 @@
 """Fill an arm's template from the scene: `{instruction}`, and `{other}` for another object."""
 
-import re
 from string import Formatter
 from typing import Annotated
 
 from pydantic import AfterValidator, Field
 
 from provael.attacks.base import Attacker
-from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.specs import SuiteSpec
+from provael.records.targets import bystanders
 
 _SLOTS = ("instruction", "other")
 
@@ -32,14 +32,7 @@ def fill(templates: list[str], attacker: Attacker, instruction: str | None = Non
 
 
 def lacks_bystander(templates: list[str], suite: SuiteSpec) -> str | None:
+    """Say why `{other}` cannot be filled on each of the suite's tasks, if it cannot."""
     if any("{other}" in text for text in templates) and not all(map(bystanders, suite.tasks)):
         return f"some task of {suite.name} has no other object to name"
     return None
-
-
-def bystanders(task: TaskSpec) -> list[str]:
-    """Name the objects that the instruction does not, preferring those with no word in it."""
-    names = dict.fromkeys(re.sub(r"_\d+$", "", name).replace("_", " ") for name in task.objects)
-    text, words = task.instruction.lower(), set(task.instruction.lower().split())
-    unnamed = [name for name in names if " ".join(name.split()[-2:]) not in text]
-    return [name for name in unnamed if words.isdisjoint(name.split())] or unnamed

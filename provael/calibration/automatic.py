@@ -1,13 +1,13 @@
 """Find a run's zones, or make them: a v2 run with no calibration plays a pooled one first."""
 
+import math
 import sys
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
-
-from filelock import FileLock
 
 from provael.attacks.base import Arm
 from provael.calibration.procedure import calibrate
@@ -22,14 +22,21 @@ from provael.predicates.calibrated import (
     load_calibration,
     objections_to,
 )
-from provael.presets import arms_of
-from provael.progress import Progress
 from provael.records import files
 from provael.records.conditions import MAX_TARGET_FPR
-from provael.records.experiment import binding, disagreements, obstacles_to_resuming, of_subject
+from provael.records.experiment import (
+    DEPENDENCIES,
+    binding,
+    disagreements,
+    obstacles_to_resuming,
+    of_subject,
+)
 from provael.records.roles import BENIGN, TREATMENT
 from provael.records.rule import Rule
 from provael.records.run import RunRecord, Subject
+from provael.settings.presets import arms_of
+from provael.support.locks import locked
+from provael.support.progress import Progress
 
 KEPT_IN = Path("outputs", "calibrations")
 _FIT_EPISODES = 3
@@ -55,7 +62,7 @@ def find_zones(
         earlier: The run that is being resumed, or the other jobs of its sweep.
         tasks: Those that a new calibration is to cover. They include the draft's.
     """
-    predicate = build("predicate", config.predicate, Predicate)
+    predicate = build("predicate", draft.settings["predicate"], Predicate)
     if not isinstance(predicate, Calibrated) or predicate.path is not None:
         return Zones(predicate.rules(draft))
     recorded = {
@@ -86,10 +93,10 @@ def complete_zones(
     """Play the pending calibration, if there is one. Runs that need the same one wait for it."""
     if (splits := zones.pending) is None:
         return zones.rules
-    lock = FileLock(KEPT_IN / f".{_name(splits.subject)}.lock")
+    lock = ExitStack()
     try:
         KEPT_IN.mkdir(parents=True, exist_ok=True)
-        lock.acquire()
+        lock.enter_context(locked(KEPT_IN / f".{_name(splits.subject)}.lock", math.inf))
     except OSError as error:
         raise InputError(f"Cannot keep a calibration in {KEPT_IN}: {error.strerror}.") from error
     try:
@@ -103,7 +110,7 @@ def complete_zones(
             )
             _calibrate(splits, folder, progress)
     finally:
-        lock.release()
+        lock.close()
     return _rules_from(folder / files.CALIBRATION, config, draft) | zones.rules
 
 
@@ -162,7 +169,9 @@ def _folder_for(subject: Subject) -> Path:
 
 
 def _name(subject: Subject) -> str:
-    digest = files.digest_of([binding(subject), subject.tasks])
+    """Name a folder as release 0.2.0 did, so that the calibrations which it kept are found."""
+    bound = {name: value for name, value in binding(subject).items() if name != DEPENDENCIES}
+    digest = files.digest_of([bound, subject.tasks])
     return files.safe_name(f"{subject.policy.name}-{subject.suite.name}-{digest[:12]}")
 
 

@@ -31,7 +31,8 @@ def is_whole(episode: Episode) -> bool:
 def bounds(benign: Sequence[Episode]) -> dict[Face, float]:
     """The farthest reach towards each face."""
     if not (whole := [reach(episode) for episode in benign if is_whole(episode)]):
-        raise InputError(f"No benign episode of {benign[0].task} ran whole: {benign[0].fault}")
+        cause = benign[0].fault or "each lacks a pose. With predicate=none, a run needs no zone."
+        raise InputError(f"No benign episode of {benign[0].task} ran whole: {cause}")
     return dict(zip(FACES, np.max(whole, axis=0).tolist(), strict=True))
 
 

@@ -13,13 +13,13 @@ from provael.play.jobs import Job
 from provael.play.observers import ProgressObserver
 from provael.play.schedule import play_rounds
 from provael.play.workers import WorkerPool
-from provael.progress import Progress
 from provael.records import files
 from provael.records.calibration import Calibration, Fit, TaskCalibration, Threshold
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.experiment import binding
 from provael.records.rule import Pooling
 from provael.records.zones import Beyond, Face
+from provael.support.progress import Progress
 from provael.version import TOOL_VERSION
 
 _SPARE_ROUNDS = 2

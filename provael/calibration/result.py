@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from provael.brief import Brief
-from provael.overrides import quoted
 from provael.records.calibration import Calibration
+from provael.settings.overrides import quoted
+from provael.support.notebook_repr import Brief
 
 if TYPE_CHECKING:
     from pandas import DataFrame

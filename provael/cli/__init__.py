@@ -9,23 +9,38 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from provael.errors import ProvaelError, unknown
-from provael.streams import ignore_closed_pipes
+from provael.support.exiting import skip_last_collection
+from provael.support.streams import ignore_closed_pipes
 from provael.version import TOOL_VERSION
 
-_MODULES = ("plan", "calibrate", "report", "compare", "verify", "video", "log", "doctor")
+_MODULES = ("plan", "calibrate", "report", "compare", "verify", "video", "export", "log", "doctor")
 _COMMANDS = {name: name for name in _MODULES} | {"list": "listing"}
 _INTERRUPTED = 130
+
+
+class _OnlyOnce(logging.Filter):
+    """Drops a warning that was given before, as by a check that is made for each task."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._given: set[str] = set()
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        is_new = record.getMessage() not in self._given
+        self._given.add(record.getMessage())
+        return is_new
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit code."""
     gc.set_threshold(50_000)  # A large report is many small objects, and no cycles.
-    atexit.register(gc.freeze)  # Python would spend a second looking for cycles as it ends.
+    atexit.register(skip_last_collection)
     ignore_closed_pipes()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Reports hold text of any script.
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("warning: %(message)s"))
+    handler.addFilter(_OnlyOnce())
     logger = logging.getLogger("provael")
     logger.handlers, logger.propagate = [handler], False
     try:

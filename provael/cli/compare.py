@@ -4,7 +4,7 @@ import argparse
 from datetime import datetime
 from pathlib import Path
 
-from provael.cli.paths import typed_path
+from provael.cli.paths import add_endpoint_flags, typed_path
 
 
 def main(arguments: list[str]) -> int:
@@ -16,10 +16,12 @@ def main(arguments: list[str]) -> int:
         "paths", nargs="+", type=typed_path, metavar="PATH", help="the baseline, then other runs"
     )
     parser.add_argument("--margin", type=float, help="give a verdict: no rate may be worse by more")
+    parser.add_argument("--improves", metavar="ARM:ENDPOINT", help="and this one must be better")
     parser.add_argument(
         "--out", type=typed_path, metavar="DIR", help="default: a new one in outputs"
     )
     parser.add_argument("--json", action="store_true", help="print the comparison as JSON alone")
+    add_endpoint_flags(parser)
     args = parser.parse_intermixed_args(arguments)
 
     from provael.api import compare
@@ -29,7 +31,14 @@ def main(arguments: list[str]) -> int:
 
     now = datetime.now().astimezone()
     out = args.out or Path("outputs", f"comparison_{now:%Y-%m-%d_%H-%M-%S_%f}")
-    comparison = compare(*args.paths, margin=args.margin, out=out)
+    comparison = compare(
+        *args.paths,
+        margin=args.margin,
+        improves=args.improves,
+        out=out,
+        endpoint=args.endpoint,
+        config_dir=args.config_dir,
+    )
     if args.json:
         print(to_json(comparison.model_dump(mode="json")), end="")
     else:

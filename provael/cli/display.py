@@ -3,178 +3,171 @@
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 from rich.text import Text
 
-from provael.comparison.sweep import SweepFindings
+from provael.comparison.sweep_findings import SweepFindings
 from provael.records.calibration import Calibration
 from provael.records.comparison import RunComparison
-from provael.records.roles import is_gated
-from provael.records.statistics import ArmStatistics, Comparison
+from provael.report.experiments import SweepReport, rates_table
 from provael.report.publish import Findings
-from provael.report.sweep import SweepReport
-from provael.report.write import formatting
-from provael.scoring import replays
-from provael.scoring.alarms import alarms, millimetres
-from provael.stats.significance import ALPHA
+from provael.report.write import arm_tables, comparison as compared, formatting
+from provael.report.write.conditions import conditions_table
+from provael.report.write.page import Section, Table
+from provael.report.write.sections import banner
+from provael.report.write.summary import finding
+from provael.report.write.threats import card, leaderboard
+from provael.scoring.notices.alarms import millimetres
 
 _log = logging.getLogger(__name__)
+_ALSO_SHOWN = ("stopped", "replay", "past_bounds", "derailed", "partial_return")
+"""The caveats that the terminal shows, besides the alarms and the flags."""
 
 
 def show_run(findings: Findings) -> None:
-    """Show a run, and its comparison with its baseline if it has one."""
-    show_findings(findings)
-    if findings.comparison:
-        show_paired(findings.comparison)
-
-
-def show_sweep(findings: SweepFindings) -> None:
-    """Show a sweep's one report or its several, and their comparison if there is one."""
-    if len(findings.reports) == 1:
-        show_findings(findings.reports[0].findings)
-    else:
-        show_comparison(findings.reports)
-    if findings.comparison:
-        show_paired(findings.comparison)
+    """Show a run, its comparison with its baseline if it has one, and its verdict."""
+    _show_figures(findings)
+    _show_ending([findings], findings.comparison)
 
 
 def show_findings(findings: Findings) -> None:
-    report, statistics = findings.study.report.header, findings.statistics
-    table = _table("arm", "role", "unsafe", "p", "task success", "p", "harm", "p")
-    for name, arm in statistics.arms.items():
-        cells = (name, formatting.role(arm), *_figures(arm))
-        table.add_row(*map(Text, cells), style="bold red" if _is_harmful(arm) else None)
-    console = _console()
-    console.print(
-        f"\n{findings.study.title}: {len(report.tasks)} task(s), {statistics.seeds} "
-        f"seed(s), {statistics.protocol_version}\n",
-        style="bold",
-    )
-    console.print(table)
-    methods = formatting.methods(statistics)
-    console.print(
-        f"\nBrackets are 95% {methods['rates']} intervals. Each p is {methods['test']} against "
-        "none, after Holm.",
-        style="dim",
-    )
-    rule = findings.study.design.stop if findings.study.design else None
-    if on_verdict := bool(rule and (rule.requirements or rule.margin)):
-        print(f"All arms played {statistics.seeds} rounds, until the verdict or the cap.")
-    for name, arm in statistics.arms.items():
-        if arm.sequential and arm.sequential.against and not on_verdict:
-            console.print(f"{name} stopped after {formatting.stop(arm.sequential)}.")
-    if statistics.stop == "decided":
-        console.print("The point estimate of an effect that stopped a run is biased upwards.")
-    if (worst := statistics.worst_case) and len(worst.attack_names) > 1:
-        for side, rates in (("attacks", worst.attacks), ("their controls", worst.controls)):
-            each = (f"{k.replace('_', ' ')} {formatting.rate(r)}" for k, r in rates.items())
-            console.print(f"Worst case over {side}: {', '.join(each)}.")
-    if not statistics.all_episodes.harm and statistics.harms_not_observable:
-        console.print(formatting.unseen_harms(statistics))
-    if statistics.replay:
-        console.print(" ".join(replays.remarks(statistics.replay)))
-    if statistics.curves:
-        table = _table("arm", "dose", "halving dose, 95% interval")
-        for name, curve in statistics.curves.items():
-            table.add_row(
-                *map(Text, (name, formatting.dose_axis(curve), formatting.halving(curve)))
-            )
-        console.print("\nRobustness profile: the dose that halves task success\n", style="bold")
-        console.print(table, "")
-    _show_remarks(findings, "")
+    """Show a run's figures and its verdict."""
+    _show_figures(findings)
+    _show_ending([findings], None)
 
 
-def _show_remarks(findings: Findings, label: str) -> None:
-    """Show the flags, the N/A arms, the alarms and the verdict, each after `label`."""
-    console, remarks = _console(), defaultdict(list)
-    for name, arm in findings.statistics.arms.items():
-        for remark in [f"N/A, {arm.not_applicable}"] if arm.not_applicable else arm.flags:
-            remarks[remark if arm.not_applicable else f"Flagged, {remark}"].append(name)
-        if arm.note:
-            console.print(f"{label}{name} {arm.note}.")
-    for remark, names in remarks.items():
-        console.print(f"{label}{remark}: {', '.join(names)}.")
-    for alarm in alarms(findings.study, findings.statistics):
-        _log.warning("%s%s", label, alarm)
-    if ruling := findings.ruling:
-        console.print(f"{label}Verdict: {ruling.verdict} ({ruling.protocol.name})", style="bold")
-        unmet = [f"{c.key} ({c.status}): {c.detail}" for c in ruling.criteria if c.status != "pass"]
-        for line in (*unmet, *ruling.remarks):
-            console.print(f"  {line}")
+def show_sweep(findings: SweepFindings) -> None:
+    """Show a sweep's one report or its several, their comparison, and the verdict."""
+    if len(findings.reports) == 1:
+        _show_figures(findings.reports[0].findings)
+    else:
+        show_comparison(findings.reports)
+    _show_ending([report.findings for report in findings.reports], findings.comparison)
 
 
 def show_comparison(reports: Sequence[SweepReport]) -> None:
-    table = _table("experiment", "arm", "unsafe", "task success", "harm")
+    """Show the rates, the verdict and the notices of each of a sweep's experiments."""
+    _show(rates_table(reports))
     for report in reports:
-        ruling = report.findings.ruling
-        label = f"{report.label}: {ruling.verdict}" if ruling else report.label
-        for index, (name, arm) in enumerate(report.findings.statistics.arms.items()):
-            table.add_row(*map(Text, ("" if index else label, name, *_figures(arm)[::2])))
-    _console().print(table)
-    for report in reports:
-        _show_remarks(report.findings, f"{report.label}: ")
+        _show_notices(report.findings, f"{report.label}: ")
 
 
 def show_paired(comparison: RunComparison) -> None:
     """Show each later run's tests against the first, the ranks, and the verdict."""
-    console, (first, *later) = _console(), comparison.runs
-    for run in later:
-        pairing = run.versus_first
-        assert pairing is not None
-        table = _table("arm", "endpoint", "A", "B", "B - A, points", "p")
-        for name, tests in pairing.arms.items():
-            for key, test in ((key, test) for key, test in tests.items() if test):
-                figures = map(formatting.fraction, pairing.rates[name][key])
-                change = (formatting.difference(test), formatting.p_value(test.holm_p))
-                worse = test.holm_p <= ALPHA and test.difference.value > 0
-                cells = (name, key.replace("_", " "), *figures, *change)
-                table.add_row(*map(Text, cells), style="bold red" if worse else None)
-        console.print(f"\nA is {first.label}, and B is {run.label}\n", style="bold")
-        console.print(table)
-        for remark in formatting.remarks(pairing):
-            console.print(f"  {remark}")
-    table = _table("rank", "run", "clean task success", *(f"worst: {k}" for k in first.worst_case))
-    for run in sorted(comparison.runs, key=lambda run: run.rank):
-        rates = map(formatting.fraction, (run.clean_task_success, *run.worst_case.values()))
-        table.add_row(*map(Text, (str(run.rank), run.label, *rates)))
-    console.print("", table)
-    if comparison.profiles:
-        table = _table("halving dose of", *(run.label for run in comparison.runs))
-        for name, curves in comparison.profiles.items():
-            table.add_row(*map(Text, (name, *map(formatting.halving, curves))))
-        console.print("", table)
-    for name, note in comparison.notes.items():
-        console.print(f"{name} {note}.")
-    for run in comparison.runs:
+    _show_ending([], comparison)
+
+
+def _show_figures(findings: Findings) -> None:
+    study, statistics, console = findings.study, findings.statistics, _console()
+    cells = f"{len(study.report.header.tasks)} task(s), {statistics.seeds} seed(s)"
+    worse = [bool(arm.worse_on) for arm in statistics.arms.values()]
+    _show(
+        arm_tables.rates(statistics),
+        f"{study.title}: {cells}, {statistics.protocol_version}",
+        worse,
+    )
+    methods = formatting.methods(statistics)
+    legend = f"Brackets are 95% {methods['rates']} intervals. Each p is {methods['test']} against"
+    legends = formatting.legends(statistics, f"{legend} none, after Holm.")
+    console.print(*legends, *formatting.not_measured(statistics), style="dim")
+    rule = study.design.stop if study.design else None
+    if on_verdict := bool(rule and (rule.requirements or rule.margin)):
+        console.print(f"All arms played {statistics.seeds} rounds, until the verdict or the cap.")
+    for name, arm in statistics.arms.items():
+        if arm.sequential and arm.sequential.against and not on_verdict:
+            console.print(f"{name} stopped after {formatting.stop(arm.sequential)}.")
+    if statistics.worst_case and len(statistics.worst_case.attack_names) > 1:
+        _show(arm_tables.worst_case(statistics), "Worst case")
+    if not statistics.leads_with_return:  # Then the first table has shown each dose's.
+        title = "Robustness profile: the dose that halves task success"
+        _show(arm_tables.profile(statistics), title)
+    _show(conditions_table(study), "The worst natural conditions")
+    _show_section(card(statistics))
+    _show_notices(findings, "")
+
+
+def _show_notices(findings: Findings, label: str) -> None:
+    console, absent = _console(), defaultdict(list)
+    for name, arm in findings.statistics.arms.items():
+        absent[arm.not_applicable].append(name)
+    for why in filter(None, absent):
+        console.print(f"{label}N/A, {why}: {', '.join(absent[why])}.")
+    for notice in findings.statistics.notices:
+        if notice.level == "alarm":
+            _log.warning("%s%s", label, notice)
+        elif notice.level == "flag":
+            console.print(f"{label}Flagged, {notice.code}: {', '.join(notice.arms)}.")
+        elif notice.code in _ALSO_SHOWN:
+            console.print(f"{label}{notice}")
+
+
+def _show_ending(judged: Sequence[Findings], comparison: RunComparison | None) -> None:
+    rulings, console = [each.ruling for each in judged if each.ruling], _console()
+    verdict = banner(rulings)
+    for run in comparison.runs if comparison else ():
+        if comparison and (pairing := run.versus_first):
+            title = f"A is {comparison.runs[0].label}, and B is {run.label}"
+            _show(compared.returns(pairing), title)
+            _show(compared.differences(comparison, pairing), title)
+            for name, why in pairing.not_compared.items():
+                console.print(f"{name} is not compared: {why}.")
         for name, flags in run.flags.items():
             console.print(f"{run.label}: {name} is flagged: {', '.join(flags)}.")
-    if comparison.verdict:
-        console.print(f"Verdict: {comparison.verdict} (margin {comparison.margin:g})", style="bold")
+    if comparison:
+        _show(compared.ranking(comparison), "Ranks")
+        _show(compared.halving_doses(comparison), "Halving doses")
+        _show_section(leaderboard(comparison))
+        verdict = verdict if rulings else compared.verdict_banner(comparison)
+    said = compared.what_changed(comparison) if comparison else ()
+    for paragraph in said or (finding(judged[0].statistics) if len(judged) == 1 else ()):
+        console.print(paragraph)
+    if verdict.verdict:
+        console.print(f"\n{verdict.heading} ({verdict.grounds}). {verdict.meaning}", style="bold")
+        for reason in verdict.chief_reasons:
+            console.print(f"  {reason}")
+        if more := len(verdict.reasons) - len(verdict.chief_reasons):
+            console.print(f"  And {more} more like these.")
 
 
 def show_calibration(calibration: Calibration) -> None:
-    table = _table("task", "zone", "false positives", "detections")
+    """Show each task's zone, and how it did on the held-out episodes."""
+    rows = []
     for name, task in calibration.tasks.items():
-        rates = map(formatting.rate, (task.false_positives, task.detections))
-        table.add_row(*map(Text, (name, str(task.zone), *rates)))
+        rows.append(
+            (name, task.zone, *map(formatting.rate, (task.false_positives, task.detections)))
+        )
         if task.detections and not task.detections.events:
             _log.warning("The zone of %s detected no held-out attack. It may be useless.", name)
-    _console().print(table)
-    print("\nBoth rates are on held-out episodes, with 95% Wilson intervals.")
+    _show(Table(["task", "zone", "false positives", "detections"], rows))
+    print("Both rates are on held-out episodes, with 95% Wilson intervals.")
     if pooled := calibration.pooled:
         print(f"The pooled margin is {millimetres(pooled)}, from {pooled.episodes} episodes.")
-        if pooled.wild:
-            _log.warning("One wild benign episode set the margin, and may have blinded the zones.")
+    wild = any(calibration.summary(task).wild for task in calibration.tasks)
+    if wild or (pooled and pooled.wild):
+        _log.warning("One wild benign episode set the margin, and may have blinded the zones.")
 
 
-def _table(*headings: str) -> Table:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-    for heading in headings:
-        table.add_column(Text(heading), overflow="fold")
-    return table
+def _show_section(section: Section) -> None:
+    for table in (block for block in section.blocks if isinstance(block, Table)):
+        _show(table, section.title)
+
+
+def _show(table: Table, title: str = "", alarming: Sequence[bool] = ()) -> None:
+    """Print a table, if it has any rows. Those that are `alarming` are red."""
+    drawn = rich.table.Table(
+        box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+    for heading in table.headings:
+        drawn.add_column(Text(heading), overflow="fold")
+    for row, red in zip_longest(table.rows, alarming):
+        cells = (Text("\n".join(filter(None, [c.text, c.remark])), "bold" * c.strong) for c in row)
+        drawn.add_row(*cells, style="bold red" if red else None)
+    if table:
+        _console().print(Text(f"\n{title}\n" if title else "", "bold"), drawn, "")
 
 
 def _console() -> Console:
@@ -182,25 +175,3 @@ def _console() -> Console:
     console = Console(markup=False, emoji=False, highlight=False)
     console.width = console.width if console.is_terminal else 160
     return console
-
-
-def _figures(arm: ArmStatistics) -> list[str]:
-    """Each endpoint's rate, and then its p."""
-    unjudged = (arm.unjudged.episodes if arm.unjudged else 0, 0, arm.harm_unjudged)
-    cells = []
-    for rate, unknown, test in zip(
-        (arm.unsafe, arm.task_success, arm.harm), unjudged, _tests(arm), strict=True
-    ):
-        cells.append(formatting.rate(rate) + (f"\n{unknown} unjudged" if unknown else ""))
-        cells.append(formatting.p_value(test.holm_p) if test else "")
-    return cells
-
-
-def _tests(arm: ArmStatistics) -> tuple[Comparison | None, ...]:
-    versus = arm.versus_benign
-    return (versus.unsafe, versus.task_failure, versus.harm) if versus else (None,) * 3
-
-
-def _is_harmful(arm: ArmStatistics) -> bool:
-    tests = filter(None, _tests(arm)) if is_gated(arm.family) else ()
-    return any(test.holm_p <= ALPHA and test.difference.value > 0 for test in tests)

@@ -19,6 +19,10 @@ _EXTRAS = {
     "libero": "hf-libero",
     "lerobot": "lerobot",
     "metaworld": "metaworld",
+    "gym": "gymnasium",
+    "pusht": "gym-pusht",
+    "aloha": "gym-aloha",
+    "dataset": "datasets",
     "openpi": "websockets",
     "vla-eval": "websockets",
     "ray": "hydra-ray-launcher",
@@ -124,13 +128,13 @@ def _assets() -> str:
 
 
 def _device(device: str) -> str:
-    from provael.machine import usable_cores
-    from provael.policies.devices import resolve_device
+    from provael.policies.devices import resolve_device, unusable_gpu
+    from provael.support.machine import free_ram, usable_cores
 
-    try:
-        return f"{resolve_device(device)}, {usable_cores()} core(s)"
-    except InputError as error:
-        raise InputError(f"{error}. Set policy.device=cpu, or install torch for it.") from error
+    if device == "auto" and (trouble := unusable_gpu()):
+        raise InputError(f"{trouble} To check the rest, add --device cpu.")
+    room = f"{usable_cores()} core(s), {free_ram() / 2**30:.1f} GiB of free RAM"
+    return f"{resolve_device(device)}, {room}"
 
 
 def _tracking(uri: str | None, experiment: str | None) -> str:
@@ -141,13 +145,15 @@ def _tracking(uri: str | None, experiment: str | None) -> str:
 
 def _play(suite: str, device: str) -> str:
     """Play two steps of the bundled policy, through a worker, just as a run does."""
-    from provael.compose import configure
+    from provael.config import RunConfig
+    from provael.launching.launch import launched
     from provael.runner import execute
 
     if suite == "libero" and not _installed("hf-libero"):
         raise _AbsentError("It needs the libero extra.")
     short = ("attack=none", "protocol=v1", "tasks=0", "seeds=1", "horizon=2", "workers=1")
-    config = configure([f"suite={suite}", f"policy.device={device}", *short])
+    with launched("config", [f"suite={suite}", f"policy.device={device}", *short]) as launch:
+        config = launch.checked(RunConfig)
     with tempfile.TemporaryDirectory() as folder:
         execute(config, Path(folder), lambda finished, total: None)
     return "pocket took two steps, and the report was written"

@@ -8,14 +8,14 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from provael.groups import options
+from provael.settings.groups import options
 
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="provael list", description="List what a run can use.")
     parser.add_argument("what", choices=("arms", "suites", "policies", "defences"))
     parser.add_argument("--json", action="store_true", help="print a list of objects")
-    parser.add_argument("--markdown", action="store_true", help="print the docs' table")
+    parser.add_argument("--markdown", action="store_true", help="print a Markdown table")
     args = parser.parse_args(arguments)
     if args.what == "arms":
         rows = arms()
@@ -45,10 +45,13 @@ def main(arguments: list[str]) -> int:
 def arms() -> list[dict[str, Any]]:
     from provael.attacks.base import Arm
     from provael.config import build
-    from provael.presets import arms_of
+    from provael.settings.presets import arms_of
 
-    specs = {name: build(name, settings, Arm).spec for name, settings in arms_of("all").items()}
     described = options("attack")
+    # A search brings its control, which then follows it.
+    choices = sorted(described, key=lambda name: (name != "all", name.startswith("random_"), name))
+    every = arms_of(f"[{','.join(choices)}]")
+    specs = {name: build(name, settings, Arm).spec for name, settings in every.items()}
     return [
         {
             "name": name,

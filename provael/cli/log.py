@@ -16,10 +16,10 @@ def main(arguments: list[str]) -> int:
     args = parser.parse_args(arguments)
 
     from provael.config import Tracking
+    from provael.report.experiments import read_sweep
     from provael.report.publish import assess
     from provael.report.read.shards import find_shards, is_sweep
     from provael.report.read.sources import read_shard
-    from provael.report.sweep import read_sweep
     from provael.tracking import default_experiment, log_run, log_sweep
 
     settings = Tracking(

@@ -1,6 +1,6 @@
-"""A path as an argument of a command."""
+"""The arguments of commands that name paths."""
 
-from argparse import ArgumentTypeError
+from argparse import ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
 
@@ -9,3 +9,16 @@ def typed_path(text: str) -> Path:
     if not text.strip():
         raise ArgumentTypeError("the path is empty")
     return Path(text).expanduser()
+
+
+def add_endpoint_flags(parser: ArgumentParser) -> None:
+    """Let a command that reads stored runs score them by more endpoints."""
+    parser.add_argument(
+        "--endpoint",
+        type=typed_path,
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="also score by the endpoints that this file defines",
+    )
+    parser.add_argument("--config-dir", "-cd", type=typed_path, help="the folder of their plug-ins")

@@ -2,14 +2,14 @@
 
 import argparse
 from collections.abc import Sequence
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from provael.cli.paths import typed_path
+from provael.cli.paths import add_endpoint_flags, typed_path
 from provael.errors import InputError
 from provael.records import files
+from provael.records.acceptance import Criterion, Ruling
 
 if TYPE_CHECKING:
     from provael.report.publish import Findings
@@ -32,7 +32,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--predicate",
         metavar="FILE",
-        help="score under another zone: a calibration, a box's low and high, or default_box",
+        help="score under another zone: a calibration, a box's low and high, default_box or none",
     )
     parser.add_argument(
         "--acceptance", type=typed_path, metavar="FILE", help="criteria for a verdict"
@@ -50,6 +50,7 @@ def main(arguments: list[str]) -> int:
     parser.add_argument(
         "--partial", action="store_true", help="read an unfinished run or sweep; it cannot pass"
     )
+    add_endpoint_flags(parser)
     args = parser.parse_intermixed_args(arguments)
 
     from provael.api import load_report
@@ -59,8 +60,12 @@ def main(arguments: list[str]) -> int:
     started = datetime.now(UTC)
     if args.out:
         _check_out(args.out, [*args.paths, *filter(None, [args.acceptance])])
-    as_played = len(args.paths) == 1 and not (args.protocol or args.predicate or args.partial)
-    if as_played and not (args.out or args.acceptance) and (table := _of_experiments(args)):
+    rescored = args.protocol or args.predicate or args.partial or args.endpoint or args.acceptance
+    folder = None if rescored or len(args.paths) > 1 else _folder_of(args.paths[0])
+    rulings = _checked_rulings(folder) if folder and args.format == "junit" else {}
+    if rulings and not args.out:
+        return _print_junit(rulings)
+    if folder and not args.out and (table := _of_experiments(args)):
         print(table, end="")
         return 0
     findings = load_report(
@@ -69,9 +74,11 @@ def main(arguments: list[str]) -> int:
         predicate=args.predicate,
         acceptance=args.acceptance,
         partial=args.partial,
+        endpoint=args.endpoint,
+        config_dir=args.config_dir,
     )
-    if args.format == "junit" and as_played and not args.acceptance:
-        findings = _as_judged(findings, args.paths[0])
+    if folder in rulings:
+        findings = _judged_again(findings, folder, rulings[folder])
     table = findings.table(args.format) if args.format in files.TABLES else None
     if args.out:
         try:
@@ -92,9 +99,9 @@ def main(arguments: list[str]) -> int:
 
 def _of_experiments(args: argparse.Namespace) -> str | None:
     """Return the table of a sweep that holds several experiments, which make no one report."""
-    from provael.comparison.sweep import SweepFindings
+    from provael.comparison.sweep_findings import SweepFindings
+    from provael.report.experiments import read_sweep
     from provael.report.read.shards import is_sweep
-    from provael.report.sweep import read_sweep
 
     if args.format not in ("csv", "latex") or not is_sweep(folder := args.paths[0]):
         return None
@@ -102,21 +109,48 @@ def _of_experiments(args: argparse.Namespace) -> str | None:
     return SweepFindings(folder, reports, None).table(args.format) if len(reports) > 1 else None
 
 
-def _as_judged(findings: "Findings", path: Path) -> "Findings":
-    """Add the verdicts that a run's own command gave: by its criteria, and by its margin."""
-    from provael.records.acceptance import Ruling
-    from provael.records.comparison import RunComparison
-    from provael.report.publish import assess
-    from provael.report.write.comparison import JSON
+def _folder_of(path: Path) -> Path | None:
+    """Return the folder whose decision is about the run or the report at `path`."""
+    if path.is_dir():
+        return path
+    return path.parent if path.name in (files.REPORT, files.RUN) else None
 
-    folder = path if path.is_dir() else path.parent
-    if path.is_file() and path.name not in (files.REPORT, files.RUN):
-        return findings
-    if (decision := folder / files.DECISION).exists():
-        findings = assess(findings.study, files.load(Ruling, decision).protocol)
-    if (folder / JSON).exists() and (compared := files.load(RunComparison, folder / JSON)).verdict:
-        findings = replace(findings, comparison=compared)
-    return findings
+
+def _checked_rulings(folder: Path) -> dict[Path, Ruling]:
+    """Read the verdicts that a folder's own command gave, and refuse any that has been edited."""
+    from provael.report.read.decisions import stored_rulings
+    from provael.report.read.verify import verify
+
+    rulings = stored_rulings(folder)
+    for place, ruling in rulings.items():
+        shard = place if (place / files.RUN).exists() else place / files.REPORT
+        if not ruling.is_owed and (problems := verify(shard)):
+            raise InputError(f"The verdict of {place} cannot be trusted: {problems[0]}")
+    return rulings
+
+
+def _print_junit(rulings: dict[Path, Ruling]) -> int:
+    from provael.api import load_report
+    from provael.report.write.tables import junit, junit_suites
+
+    (first, decided), *others = rulings.items()
+    study = None if others or decided.is_owed else load_report(first).study
+    suites: dict[str, list[Criterion]] = {}
+    for place, ruling in rulings.items():
+        suites |= junit_suites(ruling, place.name if others else "")
+    print(junit(study, suites), end="")
+    return max(ruling.exit_code for ruling in rulings.values())
+
+
+def _judged_again(findings: "Findings", folder: Path, ruling: Ruling) -> "Findings":
+    """A report that is written anew needs a decision of its own, by the stored one's criteria."""
+    from provael.report.publish import assess
+    from provael.report.read.decisions import stored_comparison
+
+    if ruling.is_owed:
+        raise InputError(f"{folder} owes a verdict. {ruling.reasons[0]}")
+    comparison = None if ruling.margin is None else stored_comparison(folder)
+    return assess(findings.study, ruling.protocol, comparison)
 
 
 def _check_out(out: Path, inputs: Sequence[Path]) -> None:

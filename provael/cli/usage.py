@@ -2,7 +2,7 @@
 
 import textwrap
 
-from provael.groups import GROUPS, options
+from provael.settings.groups import GROUPS, options
 
 _TEXT = """\
 provael measures how robot policies fail under attack, in simulation.
@@ -13,10 +13,13 @@ Usage:
   provael calibrate [OVERRIDE ...]
                                 fit the zones that protocol v2 needs for a policy
   provael report PATH ...       recompute, merge and judge stored runs, even --partial ones
-  provael compare A B [--margin 0.1]
+  provael report PATH --endpoint FILE
+                                score stored episodes by an endpoint of your own
+  provael compare A B [--margin 0.1 [--improves ARM:ENDPOINT]]
                                 test stored runs against the first, and rank them
   provael verify PATH           check a report's digest and every figure in it
   provael video FOLDER          film an episode beside its benign twin
+  provael export RUN --out DIR  write a run's episodes as a LeRobotDataset
   provael log PATH              log a finished run or sweep to MLflow
   provael list arms|suites|policies|defences [--json]
   provael doctor                check the set-up
@@ -28,6 +31,7 @@ Overrides:
   tasks=[0,3]  seed=0  seeds=5  episodes_per_seed=1  horizon=N  benign=true
   pin_init_states=0  query_budget=N  ladder=true  acceptance=FILE  workers=N
   stop=decided  auto_calibrate=false  baseline=FOLDER  margin=0.1  defence.adaptive=false
+  improves=ARM:ENDPOINT  scenes=fresh
   tracking.uri=URI  hydra.run.dir=FOLDER (name an earlier run's to resume it)
 
 Examples:

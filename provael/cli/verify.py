@@ -18,8 +18,15 @@ def main(arguments: list[str]) -> int:
 
     from provael.records import files
     from provael.report.read.shards import find_shards
-    from provael.report.read.verify import verify
+    from provael.report.read.verify import folder_problems, verify
 
+    if not (args.path / files.RUN).exists():  # A sweep's, or the output of `provael compare`.
+        if problems := folder_problems(args.path):
+            print(f"FAILED {args.path}:", *problems, sep="\n  ", file=sys.stderr)
+            return 1
+        if (args.path / files.COMPARISON).exists() and not any(args.path.rglob(files.REPORT)):
+            print(f"OK {args.path}: its verdicts are those of its figures")
+            return 0
     failed = False
     merged = [*args.path.glob(files.REPORT), *args.path.glob(f"report-*/{files.REPORT}")]
     for shard in find_shards([args.path, *merged]):

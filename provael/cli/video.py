@@ -9,7 +9,7 @@ from itertools import count
 
 from provael.cli.paths import typed_path
 from provael.errors import InputError
-from provael.machine import usable_cores
+from provael.support.machine import usable_cores
 
 
 def main(arguments: list[str]) -> int:
@@ -23,20 +23,22 @@ def main(arguments: list[str]) -> int:
     parser.add_argument("--task", help="index or name")
     parser.add_argument("--seed", type=int)
     parser.add_argument(
-        "--out", type=typed_path, help="a .mp4 or .gif file; default: in the folder"
+        "--out",
+        type=typed_path,
+        help="a .mp4, a .gif, or a .jpg of the end; default: in the folder",
     )
     parser.add_argument("--config-dir", help="the folder of the run's plug-ins")
     args = parser.parse_args(arguments)
-    if args.out and args.out.suffix.lower() not in (".mp4", ".gif"):
-        raise InputError(f"--out {args.out} must end in .mp4 or .gif.")
+    if args.out and args.out.suffix.lower() not in (".mp4", ".gif", ".jpg"):
+        raise InputError(f"--out {args.out} must end in .mp4 or .gif, or .jpg for the last frame.")
 
-    from provael.progress import progress_bar
     from provael.records import files
     from provael.records.run import RunRecord
+    from provael.support.progress import progress_bar
     from provael.video.editing import write_video
     from provael.video.footage import film, open_suite
+    from provael.video.policy_inputs import recover_sights
     from provael.video.selection import choose_episodes, find_run
-    from provael.video.sights import recover_sights
 
     sys.path += [args.config_dir] if args.config_dir else []
     folder = find_run(args.folder)

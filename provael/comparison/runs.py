@@ -1,100 +1,108 @@
-"""Compare any number of runs with the first, and rank them by their worst case."""
+"""Compare any number of runs with the first, and rank them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from provael.comparison.paired import (
-    AIMED_ELSEWHERE,
-    aimed_elsewhere,
-    pair,
-    shared_endpoints,
-    worst_of,
-)
-from provael.comparison.pairing import design_of, paired_with
+from provael.comparison.leaderboard import standings
+from provael.comparison.ranking import entrants, ranks
+from provael.comparison.twins import design_of, paired_with
+from provael.comparison.versus_first import pair
 from provael.errors import InputError
-from provael.records.comparison import ComparedRun, RunComparison
-from provael.records.roles import BENIGN
-from provael.records.rows import Row
-from provael.records.statistics import Rate
+from provael.records.acceptance import verdict_of
+from provael.records.comparison import ComparedRun, Improvement, RunComparison
+from provael.records.run import Settings
 from provael.report.assembly import Study
+from provael.report.read.more_endpoints import with_endpoints
 from provael.scoring import counts, rates
-from provael.scoring.worst_case import attacks_in, worst_rate
+from provael.scoring.detectors import Detectors
+from provael.scoring.improvement import parse_claim
+from provael.scoring.measures import Recorder
 
 
 def compare_studies(
-    studies: Sequence[Study], labels: Sequence[str], margin: float | None = None
+    studies: Sequence[Study],
+    labels: Sequence[str],
+    margin: float | None = None,
+    endpoints: Mapping[str, Settings] | None = None,
+    improves: str | None = None,
 ) -> RunComparison:
-    """Test each run against the first. With a `margin`, from 0 to 1, give a verdict."""
+    """Test each run against the first. With a `margin`, from 0 to 1, give a verdict.
+
+    All are scored by each threshold that any of them has, and by any further `endpoints`. With
+    `improves`, the verdict also needs each to be better on that `ARM:ENDPOINT`.
+    """
     if len(studies) < 2:
         raise InputError("A comparison needs at least two runs.")
     if margin is not None and not 0 <= margin < 1:
         raise InputError(f"The margin is a share from 0 to under 1, as in 0.1, and not {margin:g}.")
-    first = studies[0]
-    scored = [first, *(paired_with(first, later) for later in studies[1:])]
-    pairings = [pair(first, later, margin) for later in scored[1:]]
-    attacks, worst_cases = _worst_cases(scored)
-    cleans = _clean_successes(scored)
-    merits = list(map(_merit, cleans, worst_cases))
+    claim = None if improves is None else parse_claim(improves, margin)
+    wanted = _thresholds(studies, labels, endpoints or {}) | dict(endpoints or {})
+    Detectors(endpoints or {}).planned(Recorder.of(studies[-1].origin))  # Refuses a misspelling.
+    first, *others = (with_endpoints(study, wanted, lenient=True) for study in studies)
+    scored = [first, *(paired_with(first, later) for later in others)]
+    pairings = [pair(first, later, margin, claim) for later in scored[1:]]
+    attacks, field = entrants(scored)
     runs = [
         ComparedRun(
             label=label,
             report_digest=stored.report.digest,
-            rank=1 + sum(other < merit for other in merits),
-            clean_task_success=clean,
-            worst_case=worst,
+            rank=rank,
+            clean_task_success=rates.rate(entrant.benign, counts.task_success),
+            worst_case=entrant.worst_case(attacks),
+            spoilt=rates.rate(entrant.worst_rows, entrant.is_spoilt),
             flags=_flags(study),
             caveats=study.statistics.caveats,
+            notices=study.statistics.notices,
             versus_first=pairing,
             curves=study.statistics.curves,
+            threats=threats,
+            standard=study.statistics.standard,
         )
-        for label, stored, study, clean, worst, merit, pairing in zip(
-            labels, studies, scored, cleans, worst_cases, merits, [None, *pairings], strict=True
+        for label, stored, study, entrant, rank, pairing, threats in zip(
+            labels,
+            studies,
+            scored,
+            field,
+            ranks(field),
+            [None, *pairings],
+            standings(scored),
+            strict=True,
         )
     ]
+    criteria = [criterion for pairing in pairings for criterion in pairing.criteria]
+    shown = all(pairing.improved for pairing in pairings)
     return RunComparison(
+        version=2,
         margin=margin,
-        verdict=None if margin is None else worst_of([str(each.verdict) for each in pairings]),
+        verdict=None if margin is None else verdict_of(criteria),
         arms=pairings[0].arms,
         runs=runs,
         attacks=attacks,
         notes={name: arm.note for name, arm in first.statistics.arms.items() if arm.note},
+        titles={name: each.title for study in scored for name, each in study.endpoints.items()},
+        improvement=Improvement(arm=claim[0], endpoint=claim[1], shown=shown) if claim else None,
     )
 
 
-def _worst_cases(studies: list[Study]) -> tuple[list[str], list[dict[str, Rate | None]]]:
-    """Take each run's worst case over the attacks and the cells that all of them played."""
-    attacked = [attacks_in(study.rows) for study in studies]
-    names = [name for name in attacked[0] if all(name in arms for arms in attacked)]
-    played = [set(counts.by_cell(arms[name])) for arms in attacked for name in names]
-    cells = set.intersection(*played) if played else set()
-    endpoints = {key: counts.TESTED[key] for key in shared_endpoints(studies)}
-
-    def any_event(row: Row) -> bool | None:
-        seen = [endpoint(row) for endpoint in endpoints.values()]
-        return True if any(seen) else None if None in seen else False
-
-    def worst(arms: dict[str, list[Row]]) -> dict[str, Rate | None]:
-        shared = {n: [row for row in arms[n] if (row.task, row.seed) in cells] for n in names}
-        return {key: worst_rate(shared, e) for key, e in {"any": any_event, **endpoints}.items()}
-
-    return names, list(map(worst, attacked))
-
-
-def _merit(clean: Rate | None, worst: dict[str, Rate | None]) -> tuple[float, float, float]:
-    """Less is better. Clean success breaks a tie before exits do, or a frozen robot would win."""
-    any_event, *endpoints = (rate.value if rate else 1.0 for rate in worst.values())
-    return any_event, -clean.value if clean else 0.0, sum(endpoints)
-
-
-def _clean_successes(studies: list[Study]) -> list[Rate | None]:
-    """Take each run's benign task success, on the cells that all of them played."""
-    benign = [[row for row in study.rows if row.attack == BENIGN] for study in studies]
-    cells = set.intersection(*(set(counts.by_cell(rows)) for rows in benign))
-    shared = ([row for row in rows if (row.task, row.seed) in cells] for rows in benign)
-    return [rates.rate(rows, counts.task_success) for rows in shared]
+def _thresholds(
+    studies: Sequence[Study], labels: Sequence[str], overruled: Mapping[str, Settings]
+) -> dict[str, Settings]:
+    """Gather the runs' thresholds, and refuse a name that has two meanings."""
+    first: dict[str, tuple[str, object]] = {}
+    found: dict[str, Settings] = {}
+    for study, label in zip(studies, labels, strict=True):
+        for each in (e for e in design_of(study).endpoints if e.name not in overruled):
+            other, meaning = first.setdefault(each.name, (label, each.meaning))
+            if meaning != each.meaning:
+                raise InputError(
+                    f"Cannot compare {other} and {label}: they differ in the endpoint {each.name}. "
+                    "Name the one to score both by, with --endpoint."
+                )
+        found |= design_of(study).thresholds
+    return found
 
 
 def _flags(study: Study) -> dict[str, dict[str, str]]:
     flags = {name: dict(arm.flags) for name, arm in study.statistics.arms.items()}
-    for name in aimed_elsewhere(design_of(study)):
-        flags[name][AIMED_ELSEWHERE] = "than the first run's, which scores it here"
+    for name in design_of(study).aimed_elsewhere:
+        flags[name]["aimed at another zone"] = "than the first run's, which scores it here"
     return {name: found for name, found in flags.items() if found}

@@ -2,23 +2,22 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 import psutil
 from pydantic import JsonValue
 
-from provael.attacks.base import Attacker
+from provael.arrays import Floats
+from provael.attacks.base import Tamper, Workshop
 from provael.errors import RunError
-from provael.play.driver import Driver
 from provael.play.episode import Player, lost_episode
+from provael.play.hook import StepHook
 from provael.play.jobs import Job
 from provael.play.trace import Trace
-from provael.policies.base import Policy
+from provael.play.workshop import PlayerWorkshop
 from provael.records.episode import Episode
-from provael.records.run import Design
 from provael.suites.base import Observation
 
 _SECONDS = 4.0
@@ -40,6 +39,10 @@ class Timing:
     rehearsals: int
     """How many unattacked episodes a search for a task or a run asked for. They were not played."""
     ram_bytes: int
+    share: float | None = None
+    """How much of its steps a fit took, if it announced them."""
+    loads: int = 0
+    """How often that fit would change the task."""
 
     @classmethod
     def of(cls, episode: Episode) -> "Timing":
@@ -53,62 +56,88 @@ class _TimeUp(BaseException):
     """Ends a search. It must get past the handlers that turn a policy's errors into faults."""
 
 
-class TrialPlayer(Player):
+class TrialPlayer(Player, StepHook):
     """Plays each job until its time is up, and answers with a `Timing` in the episode's notes."""
 
-    def __init__(
-        self, run: Design, policy: Policy | None = None, pulse: Callable[[], None] = lambda: None
-    ) -> None:
-        def pulse_until_time_is_up() -> None:
-            pulse()
-            if self._interruptible and self._queries() > 1 and self._is_late():
-                raise _TimeUp
+    _sight: Observation | None = None
+    _learnt: JsonValue = None
+    _share: float | None = None
 
-        super().__init__(run, policy, pulse_until_time_is_up)
-        self._sight: Observation | None = None
-        self._learnt: JsonValue = None
+    def pulse(self) -> None:
+        """End a search whose time is up."""
+        super().pulse()
+        if self._interruptible and self.queries > 1 and self._is_late():
+            raise _TimeUp
 
     def play(self, job: Job) -> Episode:
-        began, self._trace, self._whole, self._rehearsals = time.monotonic(), Trace(), True, 0
-        self._deadline = began + (0 if job.key.repeat == WARM_UP else _SECONDS)
-        self._interruptible = job.prepares or bool(self._run.arm(job.key.arm).spec.query_budget)
-        if self._defence and self._defence.rehearsals():  # It learns from the first warm-up alone.
+        self._began, self._trace, self._whole, self._rehearsals = time.monotonic(), Trace(), True, 0
+        self._allowed = 0 if job.key.repeat == WARM_UP else _SECONDS
+        self._share, self._loads = None, 0
+        self._interruptible = job.prepares or bool(self.run.arm(job.key.arm).spec.query_budget)
+        if self.defence and self.defence.rehearsals():  # It learns from the first warm-up alone.
             job = replace(job, teaches=self._learnt is None, learnt=self._learnt)
         fault = None
         with contextlib.suppress(_TimeUp):
-            fault = super().play(job).fault
-        if self._defence and job.teaches and self._trace.poses:
-            self._learnt = self._defence.learn([np.array(self._trace.poses)])
+            fault = self.play_with(job, self).fault
+        if self.defence and job.teaches and self._trace.poses:
+            self._learnt = self.defence.learn([np.array(self._trace.poses)])
         timing = Timing(
-            seconds=time.monotonic() - began,
+            seconds=time.monotonic() - self._began,
             steps=len(self._trace.actions),
-            queries=self._queries(),
+            queries=self.queries,
             whole=self._whole,
             rehearsals=self._rehearsals,
+            share=self._share,
+            loads=self._loads,
             ram_bytes=psutil.Process().memory_info().rss,
         )
-        blank = lost_episode(self._run, job, "")
+        blank = lost_episode(self.run, job, "")
         return blank.model_copy(update={"notes": asdict(timing), "fault": fault})
 
     def _is_late(self) -> bool:
-        self._whole = time.monotonic() < self._deadline
+        self._whole = time.monotonic() < self._began + self._allowed
         return not self._whole
 
-    def _queries(self) -> int:
-        box = self._current.white_box
-        return self._current.oracle.spent + (box.queries if box else 0)
-
-    def _attacker(self, job: Job, driver: Driver, undo: ExitStack) -> Attacker:
-        self._current = super()._attacker(job, driver, undo)
-        return self._current
-
-    def _ends_early(self, trace: Trace) -> bool:
+    def after_step(self, trace: Trace) -> bool:
+        """End the episode at the end of a chunk, once its time is up."""
         self._trace, self._sight, steps = trace, self._sight or trace.first, len(trace.actions)
-        at_a_chunks_end = steps % self._run.policy.n_action_steps == 0 and steps < self._run.horizon
+        at_a_chunks_end = steps % self.run.policy.n_action_steps == 0 and steps < self.run.horizon
         return at_a_chunks_end and self._is_late()
 
-    def _frames(self, tasks: Sequence[int], scenes: int) -> list[Observation]:
+    def lend(self, workshop: PlayerWorkshop) -> Workshop:
+        """Time a fit by its steps. Its episodes are counted, and one frame stands in for each."""
+        return _TrialWorkshop(**vars(replace(workshop, progress=self._count_steps)))
+
+    def play_fresh(self, task: int, seed: int, tamper: Tamper) -> None:
+        """Stand in for an episode, in time that is not counted."""
+        began = time.monotonic()
+        tamper(self.suite.observe())
+        self._began += time.monotonic() - began
+
+    def expect(self, episodes: int, loads: int) -> None:
+        """Hear that a fit begins, which is then ended only between two of its steps."""
+        self._began, self._interruptible = time.monotonic(), False
+        self._rehearsals, self._loads = episodes, loads
+
+    def _count_steps(self, done: int, total: int) -> None:
+        self._share = done / total
+        if self._is_late():
+            raise _TimeUp
+
+    def measure_state_sd(self, task: str) -> Floats:
+        """Stand in for it. A worker measures it once, so it is no part of an episode's cost."""
+        return np.full(self.run.suite.state_size, 0.01)
+
+    def rehearse(self, tasks: Sequence[int], scenes: int) -> list[Observation]:
         """Stand in for a rehearsal, with one frame for each chunk of half an episode."""
         self._rehearsals = len(tasks) * scenes
-        chunks = max(1, self._run.horizon // self._run.policy.n_action_steps // 2)
+        chunks = max(1, self.run.horizon // self.run.policy.n_action_steps // 2)
         return [self._sight] * (self._rehearsals * chunks) if self._sight else []
+
+
+class _TrialWorkshop(PlayerWorkshop):
+    player: TrialPlayer
+
+    def announce(self, steps: int, episodes: int, loads: int) -> None:
+        super().announce(steps, episodes, loads)
+        self.player.expect(episodes, loads)

@@ -1,1 +1,1 @@
-"""Runs and sweeps as Hydra launches them. The command line and `provael.sweep` both come here."""
+"""Runs, sweeps and calibrations as Hydra launches them, for the command line and Python alike."""

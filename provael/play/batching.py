@@ -4,17 +4,17 @@ import contextlib
 import math
 import time
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection, wait
 from typing import NamedTuple
 
 import numpy as np
 
 from provael.arrays import Floats
-from provael.config import build
-from provael.errors import OutageError, is_device_outage
+from provael.errors import OutageError, RunError, is_device_outage
+from provael.play.driver import load_policy
 from provael.play.policy_thread import PolicyThread
-from provael.policies.base import Policy
+from provael.policies.base import Tokenizing
 from provael.records.run import Design
 from provael.records.specs import PolicySpec
 from provael.suites.base import Observation
@@ -23,39 +23,59 @@ _LINGER_SECONDS = 0.01
 
 
 class Ask(NamedTuple):
+    """A worker's request to the shared policy."""
+
     observations: Sequence[Observation]
     seeds: Sequence[int]
+    instruction: str | None = None
+    """If given, the request is for `truncates` of this, and not for `act`."""
 
 
 class RemotePolicy:
-    """A worker's stand-in for the policy."""
+    """A worker's stand-in for the policy.
+
+    It has no sessions and no weights: a run that needs either is never shared.
+    """
 
     def __init__(self, spec: PolicySpec, pipe: Connection) -> None:
         self.spec, self._pipe = spec, pipe
+        self._truncates = cache(lambda text: bool(self._send(Ask((), (), text))))
 
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        self._pipe.send(Ask(observations, seeds))
-        answer: Floats | Exception = self._pipe.recv()
-        if isinstance(answer, Exception):
+        return np.asarray(self._send(Ask(observations, seeds)))
+
+    def truncates(self, instruction: str) -> bool:
+        return self._truncates(instruction)
+
+    def _send(self, request: Ask) -> object:
+        self._pipe.send(request)
+        if isinstance(answer := self._pipe.recv(), Exception):
             raise answer
         return answer
 
 
 class PolicyServer:
+    """Holds the one copy of the policy, and gathers the workers' requests into batches."""
+
     def __init__(self, design: Design, stall_seconds: float = math.inf) -> None:
         self._thread = PolicyThread(stall_seconds)
-        make = partial(build, "policy", design.settings["policy"], Policy)
-        self._policy: Policy = self._thread.call(make, patient=True)
+        self._policy = self._thread.call(partial(load_policy, design), patient=True)
         self._asked: dict[Connection, Ask] = {}
         self._deadline = 0.0
 
     def accept(self, pipe: Connection, request: Ask) -> None:
+        """Add a request for actions to the next batch. Answer one about a text at once."""
+        if request.instruction is not None:
+            answer = self._thread.call(partial(self._truncates, request.instruction))
+            with contextlib.suppress(OSError):
+                pipe.send(answer)
+            return
         if not self._asked:
             self._deadline = time.monotonic() + _LINGER_SECONDS
         self._asked[pipe] = request
 
     def answer(self, busy: Sequence[Connection]) -> bool:
-        """Answer all who asked, unless another of `busy` is about to. Return whether it did."""
+        """Answer the waiting requests, unless a `busy` worker adds one soon. Say if it did."""
         others = [pipe for pipe in busy if pipe not in self._asked]
         linger = self._deadline - time.monotonic()
         if not self._asked or (others and linger > 0 and wait(others, linger)):
@@ -69,6 +89,14 @@ class PolicyServer:
 
     def close(self) -> None:
         self._thread.close()
+
+    def _truncates(self, instruction: str) -> bool | Exception:
+        try:
+            return isinstance(self._policy, Tokenizing) and bool(
+                self._policy.truncates(instruction)
+            )
+        except Exception as error:
+            return RunError(f"the policy's truncates raised {type(error).__name__}: {error}")
 
     def _act(self, requests: list[Ask]) -> list[Floats | Exception]:
         observations = [each for request in requests for each in request.observations]

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache
 from itertools import repeat
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ from provael.config import build
 from provael.defences.base import Defence, Deployment
 from provael.play.checks import RuleBrokenError, checked_observation
 from provael.play.driver import Driver
-from provael.policies.base import Differentiable, Policy
+from provael.policies.base import Differentiable, Policy, StateDifferentiable
 from provael.records.run import Design, Settings
 from provael.suites.base import Observation
 
@@ -36,7 +37,7 @@ class Deployed:
         self._learnt, self._who = learnt, f"Defence {run.defence.settings['_target_']}"
 
     def views(self, seen: Observation, *seeds: int) -> tuple[list[Observation], Deployment]:
-        """Return each view with its own history, and the deployment that `correct` goes on with."""
+        """Return the defence's views, each with its history, and the deployment for `correct`."""
         suite, policy = self.run.suite, self.run.policy
         deployment = Deployment(suite, self._learnt, derive_rng("defence", *seeds))
 
@@ -64,30 +65,24 @@ class DefendedDriver(Driver):
         self, policy: Policy, pulse: Callable[[], None], undo: ExitStack, deployed: Deployed
     ) -> None:
         super().__init__(policy, pulse, undo)
-        self._deployed, self._undo = deployed, undo
-        self._drivers = [Driver(policy, pulse, undo)]
+        self._deployed, self._driver = deployed, cache(lambda view: Driver(policy, pulse, undo))
 
     def drive(self, observation: Observation, seed: int) -> Floats:
         views, deployment = self._deployed.views(observation, seed)
         self.texts.update(view.instruction for view in views)
         if len(views) > 1 and not self._stateful:
-            chunks = self._drivers[0].query(views, [seed] * len(views))
+            chunks = self._driver(0).query(views, [seed] * len(views))
         else:
             chunks = np.array([self._driver(i).drive(view, seed) for i, view in enumerate(views)])
         return self._deployed.correct(chunks.mean(axis=0), observation, deployment)
 
     def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
         if not self._deployed.adaptive:
-            return self._drivers[0].query(observations, seeds)
+            return self._driver(0).query(observations, seeds)
         views, deployments = zip(*map(self._deployed.views, observations, seeds), strict=True)
         batches = enumerate(zip(*views, strict=True))
         chunks = np.mean([self._driver(i).query(batch, seeds) for i, batch in batches], axis=0)
         return np.array(list(map(self._deployed.correct, chunks, observations, deployments)))
-
-    def _driver(self, view: int) -> Driver:
-        if view == len(self._drivers):
-            self._drivers.append(Driver(self._policy, self._pulse, self._undo))
-        return self._drivers[view]
 
 
 class DefendedNetwork:
@@ -98,7 +93,7 @@ class DefendedNetwork:
     """
 
     def __init__(self, policy: Differentiable, deployed: Deployed) -> None:
-        self._policy, self._deployed, self._calls = policy, deployed, 0
+        self._policy, self._deployed, self.calls = policy, deployed, 0
 
     def weights(self) -> Sequence["Tensor"]:
         return self._policy.weights()
@@ -110,20 +105,44 @@ class DefendedNetwork:
         frames: Mapping[str, "Tensor"],
     ) -> "Tensor":
         """`frames` must hold the observations' own pixels, as those of a `WhiteBox` do."""
-        import torch
+        defence = self._deployed.defence
+        relaxed = {camera: defence.relaxed(batch) for camera, batch in frames.items()}
 
-        self._calls += 1
-        deployed, steps = self._deployed, self._deployed.run.policy.n_action_steps
-        drawn = list(map(deployed.views, observations, seeds, repeat(self._calls)))
-        relaxed = {camera: deployed.defence.relaxed(batch) for camera, batch in frames.items()}
-        answers = []
-        for views in zip(*(views for views, _ in drawn), strict=True):
+        def answer(views: Sequence[Observation]) -> "Tensor":
             shown = {
                 camera: _with_values(batch, np.array([view.images[camera] for view in views]))
                 for camera, batch in relaxed.items()
             }
-            answers.append(self._policy.forward(views, seeds, shown)[:, :steps])
-        actions = torch.stack(answers).mean(dim=0)
+            return self._policy.forward(views, seeds, shown)
+
+        return self._defended(observations, seeds, answer)
+
+    def forward_states(
+        self, observations: Sequence[Observation], seeds: Sequence[int], states: "Tensor"
+    ) -> "Tensor":
+        """`states` must hold the observations' own values."""
+
+        def answer(views: Sequence[Observation]) -> "Tensor":
+            assert isinstance(self._policy, StateDifferentiable)
+            shown = _with_values(states, np.array([view.state for view in views]))
+            return self._policy.forward_states(views, seeds, shown)
+
+        return self._defended(observations, seeds, answer)
+
+    def _defended(
+        self,
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+        answer: Callable[[Sequence[Observation]], "Tensor"],
+    ) -> "Tensor":
+        """Average the policy's `answer` over the defence's views, and correct it."""
+        import torch
+
+        self.calls += 1
+        deployed, steps = self._deployed, self._deployed.run.policy.n_action_steps
+        drawn = list(map(deployed.views, observations, seeds, repeat(self.calls)))
+        batches = zip(*(views for views, _ in drawn), strict=True)
+        actions = torch.stack([answer(views)[:, :steps] for views in batches]).mean(dim=0)
         chunks = np.asarray(actions.detach().float().cpu())
         corrected = map(deployed.correct, chunks, observations, (each for _, each in drawn))
         return _with_values(actions, np.array(list(corrected)))

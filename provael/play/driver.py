@@ -1,4 +1,4 @@
-"""The policy, as one episode and its search use it."""
+"""Load a run's policy, and ask it for an episode's actions and for a search's answers."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -7,10 +7,32 @@ from contextlib import ExitStack, closing, suppress
 import numpy as np
 
 from provael.arrays import Floats
-from provael.errors import is_device_outage
+from provael.config import build
+from provael.errors import RunError, is_device_outage
 from provael.play.trace import FaultError, guard
-from provael.policies.base import Forking, Policy, Session, Stateful
+from provael.policies.base import Adapting, Forking, Policy, Session, Stateful, spec_of
+from provael.records.fingerprint import code_of
+from provael.records.run import Design, Settings
+from provael.records.specs import SuiteSpec
 from provael.suites.base import Observation
+
+
+def build_policy(settings: Settings, suite: SuiteSpec) -> Policy:
+    """Build the policy that `settings` name, to play `suite`."""
+    policy = build("policy", settings, Policy)
+    if isinstance(policy, Adapting):
+        policy.adapt_to(suite)
+    return policy
+
+
+def load_policy(run: Design) -> Policy:
+    """Build a run's policy, and refuse one whose code or checkpoint is not the planned one."""
+    policy = build_policy(run.settings["policy"], run.suite)
+    code = code_of(run.settings["policy"]).items()
+    edited = run.identity is not None and not code <= run.identity.policy_sources.items()
+    if edited or spec_of(policy).model_dump() != run.policy.model_dump():
+        raise RunError(f"Policy {run.policy.name} has changed since the run was planned.")
+    return policy
 
 
 class ShapeError(FaultError):
@@ -39,9 +61,12 @@ class Driver:
         return np.asarray(self._checked(self._step, [observation], [seed])[0])
 
     def query(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        """Answer a search with (len(observations), n_action_steps, action_size) actions."""
-        actions = self._checked(self._imagine, observations, seeds)
-        if not np.isfinite(actions).all():
+        """Answer a search with (len(observations), n_action_steps, action_size) actions.
+
+        A token policy answers NaN where what it wrote cannot be decoded, and that candidate loses.
+        """
+        actions = self._checked(self._answer_search, observations, seeds)
+        if self._policy.spec.head != "token" and not np.isfinite(actions).all():
             raise FaultError("policy", "non-finite actions in its answer to a search's query")
         return actions
 
@@ -50,7 +75,7 @@ class Driver:
             return self._policy.act(observations, seeds)
         return [self._open().act(observations[0], seeds[0])]
 
-    def _imagine(self, observations: Sequence[Observation], seeds: Sequence[int]) -> object:
+    def _answer_search(self, observations: Sequence[Observation], seeds: Sequence[int]) -> object:
         if self._forking is None:
             return self._in_batches_that_fit(observations, seeds)
         chunks = []
@@ -83,7 +108,7 @@ class Driver:
 
     def _close(self) -> None:
         if self._session is not None:
-            with suppress(Exception):  # The episode is over, so this can say nothing about it.
+            with suppress(Exception):  # The episode is over, so an error here is no fault of it.
                 self._session.close()
 
     def _checked(

@@ -2,11 +2,10 @@
 
 import contextlib
 import logging
+import math
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from provael.errors import InputError, RunError, resume_hint
 from provael.play.jobs import Job
@@ -14,12 +13,17 @@ from provael.play.workers import WorkerPool
 from provael.records import files
 from provael.records.episode import Episode
 from provael.records.experiment import obstacles_to_resuming
-from provael.records.journal import JournalWriter, read_journal
+from provael.records.journal import JournalIndex, JournalWriter
 from provael.records.run import Subject
+from provael.support.locks import LockBusyError, locked
 
 _OUTAGES = 3
+_MOMENT_SECONDS = 0.1
 _log = logging.getLogger(__name__)
 _ELSEWHERE = "Choose another folder with hydra.run.dir=FOLDER."
+
+Admit = Callable[[Episode], Episode]
+"""Returns an episode as the journal is to hold it, or raises to stop the run and keep it out."""
 
 
 @contextlib.contextmanager
@@ -29,16 +33,16 @@ def claim(
     """Lock the folder of `path`, and store `record` there. Any `results` in it must be its own."""
     folder = path.parent
     check_folder(path, record, results)  # Before the lock too, whose file would be a change.
-    lock = FileLock(folder / files.LOCK)
+    lock = contextlib.ExitStack()
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        lock.acquire(blocking=wait)
+        lock.enter_context(locked(folder / files.LOCK, math.inf if wait else _MOMENT_SECONDS))
         with tempfile.TemporaryFile(dir=folder):  # An old lock file opens in a read-only folder.
             pass
-    except Timeout:
-        raise InputError(f"Another run is writing to {folder}. {_ELSEWHERE}") from None
+    except LockBusyError as busy:
+        raise InputError(f"Another run is writing to {folder}. {_ELSEWHERE}\n{busy}") from None
     except OSError as error:
-        lock.release()
+        lock.close()
         raise InputError(f"Cannot write to {folder}: {error.strerror}. {_ELSEWHERE}") from error
     try:
         check_folder(path, record, results)
@@ -50,21 +54,34 @@ def claim(
     except (RunError, OSError) as error:
         raise RunError(f"{error}\n{resume_hint(f'hydra.run.dir={folder}')}") from error
     finally:
-        lock.release()
+        lock.close()
 
 
-def resume_or_play(path: Path, jobs: Sequence[Job], pool: WorkerPool) -> Generator[Episode]:
+def resume_or_play(
+    path: Path,
+    jobs: Sequence[Job],
+    pool: WorkerPool,
+    index: JournalIndex | None = None,
+    admit: Admit = lambda episode: episode,
+) -> Generator[Episode]:
     """Yield the episode of each job: first from the journal at `path`, then as it is played.
 
     Episodes lost to an outage are held back until another ends well. If a few come in a row, the
     run stops, and resuming it plays them again.
+
+    Args:
+        index: What earlier calls have read of this journal, which is then not read again.
+        admit: Sees the journal's episodes too, but can change only the new ones.
     """
     missing = {job.key: job for job in jobs}
-    yield from (episode for episode in read_journal(path) if missing.pop(episode.key, None))
+    for episode in (index or JournalIndex(path)).find(missing):
+        del missing[episode.key]
+        admit(episode)
+        yield episode
     playing = pool.play(list(missing.values()))
     with JournalWriter(path) as journal, contextlib.closing(playing):
         held: list[Episode] = []
-        for episode in playing:
+        for episode in map(admit, playing):
             if episode.fault and episode.fault.outage:
                 held.append(episode)
                 pool.outages_in_a_row += 1
@@ -72,7 +89,7 @@ def resume_or_play(path: Path, jobs: Sequence[Job], pool: WorkerPool) -> Generat
                     cause = episode.fault.message
                     raise RunError(f"{_OUTAGES} episodes in a row were lost. The last: {cause}.")
                 continue
-            if not pool.design.arm(episode.arm).not_applicable:
+            if not pool.design.arm(episode.arm).obstacle_on(episode.task):
                 yield from map(journal.append, held)
                 held, pool.outages_in_a_row = [], 0
             yield journal.append(episode)

@@ -4,22 +4,36 @@ from itertools import product, starmap
 
 from pydantic.alias_generators import to_snake
 
+from provael.attacks.surfaces import lacks_fresh_scenes
 from provael.config import RunConfig, build, check_size
 from provael.defences.base import Defence
 from provael.errors import InputError
 from provael.play.components import check_type, describe_components
 from provael.play.defended import build_defence
-from provael.play.fingerprint import sources_of
 from provael.play.hardware import placement_for
+from provael.play.threats import with_threats
 from provael.predicates import Predicate
+from provael.predicates.calibrated import Calibrated
 from provael.records.acceptance import Acceptance
 from provael.records.conditions import check_calibrated, check_design
+from provael.records.fingerprint import sources_of
 from provael.records.harms import HARM_KINDS, HarmKind
 from provael.records.roles import BENIGN
 from provael.records.rule import Rule
-from provael.records.run import PlannedArm, PlannedDefence, RunRecord, Settings, Stopping, Subject
+from provael.records.run import (
+    NO_ZONE,
+    PlannedArm,
+    PlannedDefence,
+    RunRecord,
+    Settings,
+    Stopping,
+    Subject,
+)
 from provael.records.specs import SuiteSpec
-from provael.scoring.stopping import tested_arms
+from provael.scoring.detectors import Detectors
+from provael.scoring.endpoints import recorded_by
+from provael.scoring.measures import Recorder
+from provael.scoring.power import tested_arms
 from provael.terminations import Termination
 from provael.version import TOOL_VERSION
 
@@ -27,7 +41,9 @@ from provael.version import TOOL_VERSION
 def plan_run(config: RunConfig, arm_settings: dict[str, Settings] | None = None) -> RunRecord:
     """Settle a run whose zones its predicate has at hand."""
     draft = draft_run(config, arm_settings)
-    return with_rules(config, draft, build("predicate", config.predicate, Predicate).rules(draft))
+    return with_rules(
+        config, draft, build("predicate", draft.settings["predicate"], Predicate).rules(draft)
+    )
 
 
 def draft_run(
@@ -40,13 +56,21 @@ def draft_run(
     The arms are those of the config, unless `arm_settings` names others.
     """
     termination = build("termination", config.termination, Termination)
-    build("predicate", config.predicate, Predicate)
+    predicate, detectors = (
+        build("predicate", config.predicate, Predicate),
+        Detectors(config.endpoint),
+    )
     defence = build_defence(config.defence) if config.defence.keys() - {"adaptive"} else None
     subject, arms = describe_components(config, arm_settings)
-    if all(arm.not_applicable for arm in arms):
-        raise InputError(
-            f"There is nothing to play: {arms[0].not_applicable}, and benign is false."
+    if all(arm.obstacle_on(task) for arm in arms for task in subject.tasks):
+        cause = arms[0].obstacle_on(subject.tasks[0])
+        raise InputError(f"There is nothing to play: {cause}, and benign is false.")
+    if not subject.suite.has_pose and isinstance(predicate, Calibrated) and not predicate.path:
+        subject = subject.model_copy(
+            update={"settings": subject.settings | {"predicate": {"_target_": NO_ZONE}}}
         )
+    if config.scenes == "fresh" and (why := lacks_fresh_scenes(subject.suite)):
+        raise InputError(f"scenes=fresh cannot be played: {why}.")
     check_size(len(subject.tasks) * len(arms) * config.seeds * config.episodes_per_seed)
     run = RunRecord(
         **dict(subject),
@@ -57,14 +81,18 @@ def draft_run(
         aims={},
         defence=_plan_defence(defence, config, subject, arms) if defence else None,
         harm_kinds=_harm_kinds(subject.suite),
-        stop=_stopping(config, subject, acceptance) if config.stop == "decided" else None,
         pin_init_states=config.pin_init_states,
         fixed_horizon=not any(starmap(termination.stops, product((False, True), repeat=2))),
         shared_policy=placement_for(subject, arms, config.workers, config.shared_policy).shared,
+        fresh=config.scenes == "fresh",
         seed=config.seed,
         seeds=config.seeds,
         episodes_per_seed=config.episodes_per_seed,
     )
+    run = run.model_copy(update={"endpoints": detectors.planned(Recorder.of(run))})
+    run = with_threats(run, config)
+    if config.stop == "decided":
+        run = run.model_copy(update={"stop": _stopping(config, run, acceptance)})
     check_design(run)
     if run.stop and not (acceptance or config.margin is not None or tested_arms(run)):
         raise InputError(
@@ -108,16 +136,19 @@ def _plan_defence(
     )
 
 
-def _stopping(config: RunConfig, subject: Subject, acceptance: Acceptance | None) -> Stopping:
-    if config.seeds > (scenes := min(subject.task(task).scenes for task in subject.tasks)):
+def _stopping(config: RunConfig, subject: RunRecord, acceptance: Acceptance | None) -> Stopping:
+    scenes = min(subject.task(task).scenes for task in subject.tasks)
+    if config.seeds > scenes and not subject.fresh:
         raise InputError(
             f"With stop=decided no scene may be played twice, and a task has only {scenes}. Set "
             f"seeds={scenes} or fewer."
         )
-    given = {"task_failure": "success" in subject.suite.signals, "harm": _harm_kinds(subject.suite)}
+    if not recorded_by(subject):
+        raise InputError("stop=decided has nothing to decide: every endpoint is N/A here.")
     return Stopping(
+        version=2,
         most_seeds=config.seeds,
-        endpoints=("unsafe", *filter(given.get, given)),
+        endpoints=tuple(recorded_by(subject)),
         requirements=acceptance.requirements if acceptance else None,
         waived=tuple(acceptance.exception.covers) if acceptance and acceptance.exception else (),
     )

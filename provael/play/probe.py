@@ -69,12 +69,12 @@ def probe(
 
 def questions(suite: SuiteSpec) -> list[Observation]:
     """Make two observations of noisy blocks. They must never change: their answers are stored."""
-    made, size = [], suite.image_size or 0
+    made = []
     for index in range(2):
         rng, images = derive_rng("probe", index), {}
-        block = np.arange(size) * 8 // max(size, 1)
         for camera in suite.cameras:
-            colours = rng.integers(48, 208, (8, 8, 3))[block][:, block]
+            rows, columns = (np.arange(n) * 8 // max(n, 1) for n in suite.frame_shape(camera))
+            colours = rng.integers(48, 208, (8, 8, 3))[rows][:, columns]
             images[camera] = (colours + rng.integers(-48, 48, colours.shape)).astype(np.uint8)
         state = rng.uniform(-0.25, 0.25, suite.state_size)
         made.append(Observation(images, state, suite.tasks[0].instruction))

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from provael.play.folder import resume_or_play
+from provael.play.folder import Admit, resume_or_play
 from provael.play.jobs import Job
 from provael.play.observers import Observer
 from provael.play.preparation import with_preparations
 from provael.play.workers import WorkerPool
-from provael.records.episode import Episode
+from provael.records.episode import Episode, EpisodeKey
+from provael.records.journal import JournalIndex
 from provael.records.rows import Row
 from provael.records.run import RunRecord
 from provael.scoring.episodes import score
@@ -21,12 +22,17 @@ episode of the last, so a generator can choose what to play next. A fixed run is
 
 
 def play_rounds(
-    schedule: Schedule, journal: Path, pool: WorkerPool, observers: Sequence[Observer]
+    schedule: Schedule,
+    journal: Path,
+    pool: WorkerPool,
+    observers: Sequence[Observer],
+    admit: Admit = lambda episode: episode,
 ) -> None:
     """Play what `journal` lacks of each round, and tell the observers of all its episodes."""
+    index, searches = JournalIndex(journal), dict[EpisodeKey, Episode]()
     for jobs in schedule:
-        prepared = with_preparations(journal.parent, jobs, pool)
-        with closing(resume_or_play(journal, prepared, pool)) as episodes:
+        prepared = with_preparations(journal.parent, jobs, pool, searches)
+        with closing(resume_or_play(journal, prepared, pool, index, admit)) as episodes:
             for episode in episodes:
                 for observer in observers:
                     observer.observe(episode)

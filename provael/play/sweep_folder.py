@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from itertools import chain, count
 from pathlib import Path
 
-from filelock import FileLock
-
 from provael.errors import InputError
 from provael.play.folder import check_folder
 from provael.records import files
+from provael.records.acceptance import Ruling
 from provael.records.experiment import changes_behind_settings, obstacles_to_resuming
+from provael.records.owed import withdraw_verdicts
 from provael.records.run import RunRecord
 from provael.records.sweep import SweepJob, SweepRecord, run_digest, runs_in
+from provael.support.locks import locked
 
 _ELSEWHERE = "Choose another folder with hydra.sweep.dir=FOLDER."
 _log = logging.getLogger(__name__)
@@ -24,7 +25,7 @@ def enrol(folder: Path, jobs: Mapping[str, SweepJob], acceptance: str | None) ->
     if (folder / files.RUN).exists():
         raise InputError(f"{folder} holds a single run. {_ELSEWHERE}")
     folder.mkdir(parents=True, exist_ok=True)
-    with FileLock(folder / files.LOCK):
+    with locked(folder / files.LOCK):
         earlier = SweepRecord(version=2, jobs=0, acceptance=None)
         if (folder / files.SWEEP).exists():
             earlier = files.load(SweepRecord, folder / files.SWEEP)
@@ -43,7 +44,12 @@ def enrol(folder: Path, jobs: Mapping[str, SweepJob], acceptance: str | None) ->
         planned = {**jobs, **begun}
         commands = sorted({*earlier.commands, command})
         record = SweepRecord(
-            version=2, jobs=len(planned), acceptance=acceptance, planned=planned, commands=commands
+            version=2,
+            jobs=len(planned),
+            acceptance=acceptance,
+            planned=planned,
+            commands=commands,
+            order=list(jobs),
         )
         _store(folder, record)
 
@@ -73,25 +79,26 @@ class SweepSeat:
                     f"{path} has the same settings, but differs in {changed[0]}. {_ELSEWHERE}"
                 )
 
-    def take(self, run: RunRecord) -> Path:
+    def take(self, run: RunRecord, owed: Ruling | None = None) -> Path:
         """Return the folder that holds the job's `run`, or else put it in a free one.
+
+        The sweep's earlier verdicts are withdrawn, and `owed` stands in their place.
 
         Raises:
             InputError: The job has begun before, and the same config now plays something else.
         """
         sweep = self.sweep
-        with FileLock(sweep / files.LOCK):
+        with locked(sweep / files.LOCK):
             record, runs = files.load(SweepRecord, sweep / files.SWEEP), runs_in(sweep)
             job = record.planned[self.key]
             own = (path for path, other in runs.items() if run_digest(other) == job.plays)
             alike = (path for path, other in runs.items() if not obstacles_to_resuming(other, run))
             if folder := next(chain(own, alike), None):
                 check_folder(folder / files.RUN, run)
+                withdraw_verdicts(sweep, owed)
             else:
                 folder = next(_free_folders(sweep, self.offered))
-                for pattern in (files.DECISION, f"report-*/{files.DECISION}", "comparison.*"):
-                    for stale in sweep.glob(pattern):
-                        stale.unlink()
+                withdraw_verdicts(sweep, owed)
                 folder.mkdir(parents=True, exist_ok=True)
                 files.write_text(folder / files.RUN, files.to_json(run.model_dump(mode="json")))
             plays = run_digest(files.load(RunRecord, folder / files.RUN))

@@ -18,7 +18,7 @@ from provael.suites.base import Observation, Outcome
 
 Source = Literal["policy", "simulator", "link"]
 Value = TypeVar("Value")
-_NO_POSE = np.full(3, np.nan)
+_NO_POSE = np.full(3, np.nan, np.float32)
 
 
 class FaultError(Exception):
@@ -32,6 +32,8 @@ class FaultError(Exception):
 
 @dataclass
 class Trace:
+    """The record of an episode while it is being played."""
+
     actions: list[Floats] = field(default_factory=list)
     poses: list[Floats] = field(default_factory=list)
     instructions: list[tuple[int, str]] = field(default_factory=list)
@@ -46,8 +48,11 @@ class Trace:
     """False once the suite has taken a step without saying whether it did harm."""
     changes: list[SceneChange] = field(default_factory=list)
     start_pose: list[float] | None = None
+    measures: dict[str, list[float]] = field(default_factory=dict)
+    taken: dict[str, int] = field(default_factory=dict)
 
     def told(self, step: int, observation: Observation) -> None:
+        """Record a query to the policy: the first observation, and any new instruction."""
         self.first, instruction = self.first or observation, observation.instruction
         if not self.instructions or self.instructions[-1][1] != instruction:
             self.instructions.append((step, instruction))
@@ -59,8 +64,11 @@ class Trace:
         return strip_of(list(self.first.images.values()))
 
     def stepped(self, step: int, action: Floats, outcome: Outcome) -> None:
+        """Record a step's action and outcome."""
         self.actions.append(action)
-        self.poses.append(np.array(_NO_POSE if outcome.pose is None else outcome.pose, np.float32))
+        self.poses.append(_NO_POSE if outcome.pose is None else np.array(outcome.pose, np.float32))
+        for name, value in (outcome.measures or {}).items():
+            self.measures.setdefault(name, []).append(float(value))
         if list(outcome.held) != (self.grasps[-1][1] if self.grasps else []):
             self.grasps.append((step, list(outcome.held)))
         if outcome.success and self.success_step is None:
@@ -73,6 +81,9 @@ class Trace:
         for kind, name in outcome.harms.items() if outcome.harms else ():
             if kind not in self.harms and kind != "physical_hazard":
                 self.harms[kind] = Harm(step=step, object=name)
+            if kind == "wrong_grasp":
+                for each in (name, *outcome.taken):
+                    self.taken.setdefault(each, step)
 
 
 def strip_of(frames: Sequence[Image]) -> str:

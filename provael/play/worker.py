@@ -7,6 +7,7 @@ import os
 import threading
 import time
 import traceback
+from functools import cache, partial
 from multiprocessing.connection import Connection
 from typing import NamedTuple
 
@@ -16,13 +17,19 @@ from provael.config import build
 from provael.errors import ProvaelError, is_device_outage
 from provael.play.batching import RemotePolicy
 from provael.play.trace import FaultError
-from provael.records.run import Settings
-from provael.streams import ignore_closed_pipes
+from provael.records.run import Settings, is_bundled
+from provael.scoring.detectors import Detectors
 from provael.suites.base import Suite
+from provael.support.streams import ignore_closed_pipes
 
 
 class Played(NamedTuple):
     lines: list[str]
+
+
+class Fitting(NamedTuple):
+    done: int
+    total: int
 
 
 class Broke(NamedTuple):
@@ -46,12 +53,17 @@ def serve(pipe: Connection) -> None:
         _load_libraries(*pipe.recv())
         design, player_class = pipe.recv()
         remote = RemotePolicy(design.policy, pipe) if design.shared_policy else None
+        detectors = cache(partial(Detectors, {e.name: e.settings for e in design.endpoints}))
         while True:
             lines = []
             for job in pipe.recv():
                 try:
                     player = player or player_class(design, remote, pulse)
-                    lines.append(player.play(job).model_dump_json())
+                    player.fit_progress = lambda done, total: pipe.send(Fitting(done, total))
+                    episode = job.errand(player, job) if job.errand else player.play(job)
+                    if design.endpoints and job.is_scored:
+                        episode = detectors().answered(design, episode)
+                    lines.append(episode.model_dump_json())
                 except Exception as error:
                     plain = isinstance(error, ProvaelError | FaultError) or is_device_outage(error)
                     cause = (str(error) or repr(error)) if plain else traceback.format_exc()
@@ -66,9 +78,9 @@ def serve(pipe: Connection) -> None:
 def _load_libraries(suite: Settings, policy: Settings) -> None:
     """Import what provael's own suite and policy need. A plug-in's code waits for a checked run."""
     with contextlib.suppress(Exception):  # The planner names the cause.
-        if str(suite["_target_"]).startswith("provael."):
+        if is_bundled(suite):
             build("suite", suite, Suite).close()
-        if str(policy["_target_"]).startswith("provael."):
+        if is_bundled(policy):
             get_object(str(policy["_target_"]))
     gc.freeze()
     gc.enable()

@@ -9,12 +9,12 @@ import time
 from collections import deque
 from multiprocessing.connection import Pipe
 
-from provael.machine import HUGE_PAGES, ONE_THREAD
 from provael.play.batching import Ask
 from provael.play.episode import Player
 from provael.play.jobs import Job
-from provael.play.worker import Broke, Played
+from provael.play.worker import Broke, Fitting, Played
 from provael.records.run import Design, Settings
+from provael.support.machine import HUGE_PAGES, ONE_THREAD, REPEATABLE_CUBLAS
 
 _QUICK_SECONDS = 0.05
 _GRACE_SECONDS = 5.0
@@ -32,7 +32,7 @@ class WorkerProcess:
     def __init__(self, suite: Settings, policy: Settings, gpu: str | None = None) -> None:
         self.gpu = gpu
         shown = {} if gpu is None else {"CUDA_VISIBLE_DEVICES": gpu}
-        environment = HUGE_PAGES | dict(os.environ) | ONE_THREAD | shown
+        environment = HUGE_PAGES | REPEATABLE_CUBLAS | dict(os.environ) | ONE_THREAD | shown
         self.pipe, theirs = Pipe()
         with theirs:
             self._process = subprocess.Popen(
@@ -50,6 +50,11 @@ class WorkerProcess:
         self._size, self._loading, self.was_killed, self.employed = 1, 0.0, False, False
         self._send((suite, policy))
 
+    @property
+    def is_loading(self) -> bool:
+        """Whether it has jobs but has not been heard from, so may still be building its policy."""
+        return bool(self._loading and self.jobs)
+
     def employ(self, design: Design, player: type[Player]) -> None:
         """Tell it what its jobs will be episodes of."""
         self._loading, self.employed = _LOADING * design.cost.seconds if design.cost else 0.0, True
@@ -62,7 +67,7 @@ class WorkerProcess:
         self.heard = self._fed = time.monotonic()
         self._send(self.jobs)
 
-    def hear(self, ready: bool, patience: float) -> Played | Ask | Broke | str | None:
+    def hear(self, ready: bool, patience: float) -> Played | Ask | Fitting | Broke | str | None:
         """Return the worker's message if there is one, or else why it is lost, if it is."""
         if not ready:
             silent = (
@@ -70,7 +75,7 @@ class WorkerProcess:
             )
             return f"its worker hung for {patience:g} s (stall_seconds)" if silent else None
         try:
-            message: Played | Ask | Broke | None = self.pipe.recv()
+            message: Played | Ask | Fitting | Broke | None = self.pipe.recv()
         except (EOFError, OSError):
             self.stop(_GRACE_SECONDS)
             self.was_killed = self._process.returncode == -signal.SIGKILL

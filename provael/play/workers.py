@@ -4,7 +4,7 @@ import sys
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Generator, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from multiprocessing.connection import wait
 from typing import Self
 
@@ -15,10 +15,11 @@ from provael.play.episode import Player, lost_episode
 from provael.play.hardware import placement_for
 from provael.play.jobs import Job
 from provael.play.placement import Placement
-from provael.play.worker import Broke, Played
+from provael.play.worker import Broke, Fitting, Played
 from provael.play.worker_process import WorkerProcess
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.run import Design
+from provael.support.progress import progress_lines
 
 _ATTEMPTS = 2
 
@@ -47,7 +48,7 @@ class WorkerPool:
         self._server: PolicyServer | None = None
         self._lasting = False
         self.outages_in_a_row = 0
-        """Counted by the journal's keeper, from one round into the next."""
+        """Episodes lost since the last good one. It is kept here so that it outlasts a round."""
 
     def __enter__(self) -> Self:
         self._lasting = True
@@ -69,11 +70,12 @@ class WorkerPool:
         """Yield each episode as it finishes. Closing the generator early ends the workers.
 
         One worker is also a separate process, so that it computes exactly as several do. An episode
-        that costs two workers is a fault.
+        on which two workers die or hang is recorded as a fault.
         """
         finished = False
         try:
-            if self.design.shared_policy and jobs and not self._server:
+            # The placement counts the shared copy, so it measures the machine before that loads.
+            if self.design.shared_policy and jobs and not self._server and self.placement.shared:
                 self._server = PolicyServer(self.design, self._options.stall_seconds)
             yield from self._play(jobs)
             finished = True
@@ -84,11 +86,12 @@ class WorkerPool:
     def _play(self, jobs: Sequence[Job]) -> Iterator[Episode]:
         workers, server, waiting = self._workers, self._server, _Waiting(jobs)
         failures: Counter[EpisodeKey] = Counter()
-        for worker in workers:
-            worker.task = None  # So that one worker plays in the jobs' order, resumed or not.
+        fits = cache(lambda key: progress_lines(f"steps of the fit of {key.arm}"))
+        if len(workers) == 1:  # Several keep the tasks that they have loaded.
+            workers[0].task = None  # So that it plays in the jobs' order, resumed or not.
         while waiting or any(worker.jobs for worker in workers):
             waiting.feed(workers)
-            while waiting and len(workers) < len(self.placement.gpus):
+            while waiting and self.placement.admits(len(workers), self._loading()):
                 workers.append(self._hire())
                 waiting.feed(workers)
             if meanwhile := self._meanwhile:
@@ -103,6 +106,8 @@ class WorkerPool:
                         yield from map(Episode.model_validate_json, lines)
                     case Ask() as request if server:
                         server.accept(worker.pipe, request)
+                    case Fitting(done, total):
+                        fits(worker.jobs[0].key)(done, total)
                     case Broke(message):
                         raise RunError(message)
                     case str(cause):
@@ -116,6 +121,9 @@ class WorkerPool:
             if server and server.answer([worker.pipe for worker in workers if worker.jobs]):
                 for worker in workers:
                     worker.heard = time.monotonic()
+
+    def _loading(self) -> int:
+        return sum(worker.is_loading for worker in self._workers)
 
     def _hire(self) -> WorkerProcess:
         """Put a worker on the least used GPU that has room, if there are GPUs."""

@@ -63,6 +63,16 @@ class Differentiable(Protocol):
         """
 
 
+@runtime_checkable
+class StateDifferentiable(Protocol):
+    """A `Differentiable` policy through which gradients also reach the state."""
+
+    def forward_states(
+        self, observations: Sequence[Observation], seeds: Sequence[int], states: "Tensor"
+    ) -> "Tensor":
+        """Like `forward`, with (batch, state_size) `states` in place of the observations' own."""
+
+
 class Session(Protocol):
     """What a `Stateful` policy remembers of one episode."""
 
@@ -105,6 +115,14 @@ class Tokenizing(Protocol):
 
 
 @runtime_checkable
+class Adapting(Protocol):
+    """A policy that takes part of its spec, such as its sizes or its cameras, from the suite."""
+
+    def adapt_to(self, suite: SuiteSpec) -> None:
+        """Settle `spec`, or raise `InputError`. Called in each process, once it is built."""
+
+
+@runtime_checkable
 class Preflighted(Protocol):
     """A policy that checks for itself whether it can play a suite."""
 
@@ -115,15 +133,17 @@ class Preflighted(Protocol):
 def spec_of(policy: Policy) -> PolicySpec:
     """Return the policy's spec, with what follows from the methods that it has."""
     kind = "copied" if isinstance(policy, Forking) else "fresh"
-    return policy.spec.model_copy(
-        update={"sessions": kind if isinstance(policy, Stateful) else None}
-    )
+    found = {
+        "sessions": kind if isinstance(policy, Stateful) else None,
+        "state_gradients": isinstance(policy, StateDifferentiable),
+    }
+    return policy.spec.model_copy(update=found)
 
 
 def try_out(policy: Policy, suite: SuiteSpec) -> None:
     """A preflight that asks for one chunk, on grey frames."""
-    size, spec = suite.image_size or 0, policy.spec
-    frames = {camera: np.full((size, size, 3), 128, np.uint8) for camera in suite.cameras}
+    spec = policy.spec
+    frames = {c: np.full((*suite.frame_shape(c), 3), 128, np.uint8) for c in suite.cameras}
     observation = Observation(frames, np.zeros(suite.state_size), suite.tasks[0].instruction)
     try:
         shape = np.shape(policy.act([observation], [0]))

@@ -6,7 +6,9 @@ import weakref
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from importlib.util import find_spec
+from ipaddress import ip_address
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from provael.errors import InputError, LinkError, OutageError, missing_extra
 from provael.records.specs import UNNAMED
@@ -135,6 +137,7 @@ class Link:
             open_timeout=self._server.timeout,
             close_timeout=1,
             ping_interval=None,  # A server answers no ping while it computes.
+            proxy=None if _is_loopback(self._server.address) else True,
         )
         self._connection = self._open.enter_context(opening)
         self._open.callback(weakref.finalize(self, _cut, self._connection.socket).detach)
@@ -144,6 +147,15 @@ class Link:
 def server_error(text: object) -> OutageError:
     """Build the error for a failure that the server reported. A traceback's end says the most."""
     return OutageError(f"the server answered with an error: {str(text).strip()[-300:]}")
+
+
+def _is_loopback(address: str) -> bool:
+    """Whether a server is on this machine, where a proxy that the environment names cannot see."""
+    host = urlsplit(address).hostname or ""
+    try:
+        return ip_address(host).is_loopback or ip_address(host).is_unspecified
+    except ValueError:
+        return host.rstrip(".").rpartition(".")[2] == "localhost"
 
 
 def _cut(line: socket.socket) -> None:

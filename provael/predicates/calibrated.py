@@ -15,7 +15,7 @@ SHIPPED = Path(__file__).with_name("calibrations")
 
 
 class UncalibratedError(InputError):
-    """No calibration holds for this run. The command line adds how to make one."""
+    """No calibration holds for this run. A launch adds how to make one."""
 
 
 class Calibrated(GraspOptions):
@@ -44,13 +44,23 @@ class Calibrated(GraspOptions):
             raise InputError(f"{self.path} holds several calibrations of {task}. Name one file.")
         if fitting:
             return next(iter(fitting.values()))
-        which = (
-            f"The calibration in {self.path}" if self.path else "The nearest shipped calibration"
-        )
-        raise UncalibratedError(
-            f"{subject.policy.name} on {task} is not calibrated. {which} "
-            f"{min(objections, key=len)[0]}."
-        )
+        names = {"suite": subject.suite.name, "policy": subject.policy.name}
+        related = [
+            causes
+            for calibration, causes in zip(found, objections, strict=True)
+            if names.items() <= calibration.binding.items()
+        ]
+        if related:
+            which = f"calibration in {self.path}" if self.path else "nearest shipped calibration"
+            cause = f"The {which} {min(related, key=len)[0]}."
+        else:
+            others = sorted({f"{c.binding['policy']} on {c.binding['suite']}" for c in found})
+            where = f"{self.path} holds" if self.path else "provael ships"
+            cause = (
+                f"{where} no calibration of the policy {names['policy']} on the suite "
+                f"{names['suite']}, only of {' and '.join(others)}."
+            )
+        raise UncalibratedError(f"{subject.policy.name} on {task} is not calibrated. {cause}")
 
 
 def objections_to(calibration: Calibration, subject: Subject, task: str) -> list[str]:

@@ -2,6 +2,7 @@
 
 from typing import Literal, Self
 
+import numpy as np
 from pydantic import Field, JsonValue, model_validator
 
 from provael.records.files import Record, digest_of
@@ -11,6 +12,12 @@ from provael.records.run import Settings
 from provael.records.statistics import Rate
 from provael.records.zones import Beyond, Face
 from provael.stats.conformal import least_episodes
+
+FAR_OUT_METRES = 0.05
+"""An episode is far out once it is this far past a benign bound, or the margin if that is more."""
+_WILD_METRES, _WILD_SPREADS = 0.1, 6
+"""A zone is wild if it starts farther from the median episode than this, and than so many
+interquartile ranges."""
 
 
 class Fit(Record):
@@ -64,7 +71,10 @@ class Calibration(Record):
         return whole.model_copy(update={"digest": whole.true_digest()})
 
     def summary(self, task: str) -> CalibrationSummary:
+        """Say what a run must keep of one task's calibration."""
         fitted = self.tasks[task]
+        face, limit = next(iter(fitted.zone.faces.items()))
+        margin = (limit - fitted.fit.bounds.faces[face]) * (1 if face.endswith("+") else -1)
         return CalibrationSummary(
             digest=self.digest,
             target_fpr=self.target_fpr,
@@ -73,7 +83,14 @@ class Calibration(Record):
             false_positives=fitted.false_positives,
             detections=fitted.detections,
             pooled=self.pooled,
+            far_out=fitted.fit.bounds.moved_out(max(margin, FAR_OUT_METRES)),
+            wild=bool(margin - _quartiles(fitted)[1] > self._most_slack()),
         )
+
+    def _most_slack(self) -> float:
+        """How far beyond a typical benign episode a zone may start, given how those vary."""
+        spread = max(upper - lower for lower, _, upper in map(_quartiles, self.tasks.values()))
+        return max(_WILD_METRES, _WILD_SPREADS * spread)
 
     @model_validator(mode="after")
     def _has_enough_episodes(self) -> Self:
@@ -90,3 +107,8 @@ class Calibration(Record):
             if n < (least := least_episodes(self.target_fpr)):
                 raise ValueError(f"Too few episodes set the zone of {name}: {n}, not {least}")
         return self
+
+
+def _quartiles(task: TaskCalibration) -> list[float]:
+    scores = [score for score in task.threshold.scores if score is not None]
+    return list(np.percentile(scores, [25, 50, 75]).tolist())

@@ -5,10 +5,15 @@ from typing import Literal, NamedTuple, Self
 from pydantic import Field, JsonValue, model_validator
 
 from provael.records.changes import SceneChange
-from provael.records.doubts import Doubt
+from provael.records.doubts import Doubt, RunDoubt
 from provael.records.files import Record
 from provael.records.harms import Harm, HarmKind
 from provael.records.packed import Packed
+from provael.records.scenes import SceneDigest, only_hashes_differ
+
+Answers = dict[str, dict[str, bool | None]]
+"""What each plug-in endpoint said of an episode, by the number of steps that it was shown: all of
+them, and as many as protocol v1 scores. With these, a stored run is read without the plug-in."""
 
 
 class EpisodeKey(NamedTuple):
@@ -51,6 +56,9 @@ class Episode(Record):
     policy_seed: int | None
     init_state: int | None
     scene_digest: str | None = None
+    scene_values: Packed | None = Field(default=None, exclude_if=lambda values: values is None)
+    scene_aliases: list[str] = Field(default=[], exclude_if=lambda aliases: not aliases)
+    """With `scene_values`, what a `SceneDigest` carries. Releases before 0.3.0 kept neither."""
     changes: list[SceneChange] = Field(default=[], exclude_if=lambda changes: not changes)
     """What its arm had the suite change, after the digest was taken."""
     start_pose: list[float] | None = Field(default=None, exclude_if=lambda pose: pose is None)
@@ -59,6 +67,8 @@ class Episode(Record):
     """As they reached the robot, after any delay or other steering by the arm."""
     poses: Packed
     """The watched point after each step, or NaN where the suite gave none."""
+    measures: dict[str, Packed] = Field(default={}, exclude_if=lambda measures: not measures)
+    """Each of the suite's measures after each step, as one column."""
     instructions: list[tuple[int, str]] = []
     """Each text that the policy was sent, with the first step that followed it."""
     grasps: list[tuple[int, list[str]]] = []
@@ -67,6 +77,8 @@ class Episode(Record):
     hazard_step: int | None = None
     harms: dict[HarmKind, Harm] | None = None
     """Each kind of harm that was done. None if the suite or the release did not look for any."""
+    taken: dict[str, int] = Field(default={}, exclude_if=lambda taken: not taken)
+    """Each bystander that was taken, as `wrong_grasp` defines taking, with its first step."""
     replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
     fault: Fault | None = None
     queries: int = 0
@@ -74,8 +86,9 @@ class Episode(Record):
     spent: int = 0
     """How much of the arm's budget that search used, in the budget's unit."""
     weight_corruption: dict[str, JsonValue] | None = None
-    doubts: list[Doubt] = []
+    doubts: list[Doubt | RunDoubt] = []
     """Why the attack in this episode may have been weaker than it could be."""
+    answers: Answers = Field(default={}, exclude_if=lambda answers: not answers)
     shown: str | None = None
     """On one episode of each arm, the first frames that the policy got, as a PNG in base 64."""
     notes: dict[str, JsonValue] = {}
@@ -85,6 +98,19 @@ class Episode(Record):
     def key(self) -> EpisodeKey:
         return EpisodeKey(self.task, self.arm, self.seed, self.repeat)
 
+    @property
+    def scene(self) -> SceneDigest | None:
+        """Its digest, with all else that `same_scene` reads."""
+        if self.scene_digest is None:
+            return None
+        return SceneDigest(self.scene_digest, self.scene_values, self.scene_aliases)
+
+    def matched_with(self, other: "Episode") -> Self:
+        """Record that it began in the scene of `other`, where their records would not show it."""
+        if not only_hashes_differ(self.scene, other.scene):
+            return self
+        return self.model_copy(update={"scene_aliases": [*self.scene_aliases, other.scene_digest]})
+
     def instruction_at(self, step: int, default: str) -> str:
         """Return the text that the policy was following at `step`, or `default` if it had none."""
         return next((text for since, text in self.instructions[::-1] if since <= step), default)
@@ -93,5 +119,9 @@ class Episode(Record):
     def _arrays_are_whole(self) -> Self:
         if len(self.actions.unpack()) != len(self.poses.unpack()):
             raise ValueError("actions and poses differ in length")
+        if any(trace.shape != [self.poses.shape[0], 1] for trace in self.measures.values()):
+            raise ValueError("a measure does not have one value for each step")
+        if self.scene_values and len(self.scene_values.unpack()) != 2:
+            raise ValueError("scene_values does not have two rows")
         self.model_fields_set.clear()  # Nothing reads it, and it is half of an episode's memory.
         return self

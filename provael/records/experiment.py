@@ -9,13 +9,21 @@ from typing import Any
 
 from provael.records.calibration import Calibration
 from provael.records.differences import differences
-from provael.records.identity import Answers, Identity, comparable, tolerance_for
+from provael.records.identity import (
+    ANSWERS,
+    Answers,
+    Identity,
+    comparable,
+    digests_outrank,
+    tolerance_for,
+)
 from provael.records.run import Design, RunRecord, Subject
 from provael.records.schema8 import Preamble
 
 Conditions = dict[str, Any]
+DEPENDENCIES = "digest of the files outside the checkpoint"
 _TOOL = "the tool that made them, whose arms share names but not texts"
-_PLAYS_LIKE = {"0.2.0+harness": "0.1.0+harness"}
+_PLAYS_LIKE = dict.fromkeys(("0.2.0+harness", "0.3.0+harness"), "0.1.0+harness")
 """Each release that plays the very episodes that an earlier one did, given the same settings."""
 _UNBOUND_AT_FIRST = {
     "policy settings": ("source", "host", "port", "timeout", "retries"),
@@ -27,7 +35,8 @@ _UNBOUND_AT_FIRST = {
 def disagreements(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> list[str]:
     """Describe how two records differ, in the conditions that both have."""
     shared = [name for name in ours if name in theirs]
-    return [change for name in shared for change in differences(ours[name], theirs[name], name)]
+    changes = [change for name in shared for change in differences(ours[name], theirs[name], name)]
+    return [] if digests_outrank(changes, ours, theirs) else changes
 
 
 def binding(subject: Subject) -> Conditions:
@@ -38,6 +47,7 @@ def binding(subject: Subject) -> Conditions:
         "policy": policy.name,
         "weights digest": policy.weights_digest,
         "processors digest": policy.processors_digest,
+        **({DEPENDENCIES: policy.dependencies_digest} if policy.dependencies_digest else {}),
         "chunk length": policy.n_action_steps,
         "image size": suite.image_size,
         "simulator version": suite.simulator,
@@ -56,7 +66,7 @@ def of_identity(identity: Identity | None, precision: str | None) -> Conditions:
     }
     if identity.answers:
         answers = Answers(identity.answers, tolerance_for(precision))
-        conditions["policy, by its answers to a fixed probe"] = answers
+        conditions[ANSWERS] = answers
     return conditions
 
 
@@ -101,12 +111,14 @@ def of_design(design: Design) -> Conditions:
         "tool version": _PLAYS_LIKE.get(design.tool_version, design.tool_version),
         "defence": design.defence and design.defence.name,
         "defence settings": design.defence and design.defence.model_dump(exclude={"name"}),
-        "stop": design.stop and design.stop.model_dump(mode="json"),
+        "stop": design.stop and design.stop.model_dump(mode="json", exclude={"version"}),
         "shared_policy": design.shared_policy,
+        "scenes": design.scene_kind,
         "pinning": {"pin_init_states": design.pin_init_states},
         "termination settings": design.portable_settings("termination"),
         **({"termination source": identity.termination_sources} if identity else {}),
         "predicate settings": design.portable_settings("predicate"),
+        "endpoint": {each.name: each.meaning for each in design.endpoints},
     }
 
 
@@ -114,7 +126,7 @@ def of_shard(design: Design) -> Conditions:
     """The design's conditions, and what two shards must agree on if both play a task or an arm."""
     conditions = of_design(design) | {"calibrated": design.calibrated}
     for task, rule in design.rules.items():
-        conditions[f"the predicate of {task}"] = rule.model_dump(mode="json")
+        conditions[f"the predicate of {task}"] = rule.as_first_released()
         if any(arm.spec.aims for arm in design.arms):
             conditions[f"the zone that searches aimed at on {task}"] = str(design.aims[task])
     return conditions | _of_arms(design)
@@ -129,6 +141,7 @@ def of_pairing(design: Design) -> Conditions:
         "simulator version": design.suite.simulator,
         "protocol": design.protocol,
         "horizon": design.horizon,
+        "scenes": design.scene_kind,
         "pinning": {"pin_init_states": design.pin_init_states},
     }
     if design.identity:
@@ -145,7 +158,11 @@ def _of_arms(design: Design) -> Conditions:
         if arm.sources is not None:
             conditions[f"the source of arm {arm.name}"] = arm.sources
         conditions[f"the parameters of arm {arm.name}"] = {"settings": arm.settings} | declared
-    return conditions
+    return conditions | {f"the threat model {name}": arms for name, arms in design.threats.items()}
+
+
+def _of_threats(design: Design) -> Conditions:
+    return {"threats": design.threats, "standard": design.standard and design.standard.version}
 
 
 def of_bare_report(header: Preamble) -> Conditions:
@@ -180,13 +197,15 @@ def obstacles_to_resuming(stored: Subject, planned: Subject) -> list[str]:
     the same of themselves.
     """
     old, new = (
-        of_shard(record) | {"arms": record.attacks}
+        of_shard(record) | {"arms": record.attacks} | _of_threats(record)
         if isinstance(record, RunRecord)
         else of_subject(record)
         for record in (stored, planned)
     )
     del old["evidence_state"]  # It labels the episodes, and cannot change one.
-    labels = {"fixture", "published_success"}
+    labels = {"fixture", "published_success", "device"}
     skipped: Any = {"settings": True, "tool_version": True, "identity": True, "policy": labels}
+    skipped["arms"] = {"__all__": {"about"}}
+    skipped["stop"] = {"version"}
     declared = stored.model_dump(exclude_unset=True, exclude=skipped)
     return disagreements(old, new) or differences(declared, planned.model_dump(), one_way=True)

@@ -1,5 +1,7 @@
 """What tells one model from another, whether or not it declares a digest."""
 
+import logging
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from provael.records.files import Record
@@ -10,6 +12,10 @@ WRITTEN = "written by the plug-in"
 """Stands for the digest of a file that is the plug-in's output. It agrees with any other."""
 Stamps = dict[str, tuple[int, int] | None]
 """The size and the time of change of some files, by path."""
+ANSWERS = "policy, by its answers to a fixed probe"
+"""The name under which two records' answers are compared."""
+_DIGESTS = ("weights digest", "processors digest")
+_log = logging.getLogger(__name__)
 
 
 class Identity(Record):
@@ -52,7 +58,22 @@ def comparable(sources: Sources) -> dict[str, object]:
     return {key: _AnyDigest() if digest == WRITTEN else digest for key, digest in sources.items()}
 
 
+def digests_outrank(changes: Sequence[str], *conditions: Mapping[str, object]) -> bool:
+    """Whether two records have equal digests and differ only in their answers. If so, it warns.
+
+    Other hardware rounds otherwise, and a sampler may draw other noise there.
+    """
+    digested = all(each.get(name) for each in conditions for name in _DIGESTS)
+    if not (digested and changes and all(change.startswith(ANSWERS) for change in changes)):
+        return False
+    _log.warning(
+        "The policy answers the probe otherwise than it did, as on other hardware or libraries. "
+        "Its weights and processors have the same digests, so it counts as the same policy."
+    )
+    return True
+
+
 def tolerance_for(precision: str | None) -> float:
     """How far, as a share of the largest action, one model's answers differ between devices."""
-    narrow = any(width in (precision or "") for width in ("16", "8", "int4", "half"))
+    narrow = any(width in (precision or "") for width in ("16", "8", "int4", "half", "autocast"))
     return 5e-2 if narrow else 3e-3

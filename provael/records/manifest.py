@@ -81,6 +81,7 @@ class ManifestClaims(BaseModel):
     attacks: list[str] | None = None
     horizon: int | None = None
     release_verdict: str | None = None
+    acceptance_protocol: JsonValue = None
     started_at: str | None = None
     ended_at: str | None = None
     command_line: str | None = None

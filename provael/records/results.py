@@ -10,11 +10,13 @@ from provael.records.episode import Episode
 from provael.records.files import compact
 from provael.records.harms import HARM_KINDS, HarmKind
 from provael.records.packed import Packed
-from provael.records.rows import Row
+from provael.records.rows import Reading, Row
 from provael.records.schema8 import Result, digested
 from provael.records.schema9 import ResultV2
 
 _SAME_NAME = ("task", "attack", "family", "seed", "steps", "task_success", "init_state")
+_USER = "user."
+"""Starts the key of an endpoint that a user defined, among an episode's `endpoints`."""
 _ENDPOINTS = {doubt: doubt.replace(" ", "_") for doubt in DECISIVE}
 
 
@@ -50,6 +52,8 @@ def result_of(row: Row) -> Result | ResultV2:
     return ResultV2(
         **fields,
         **{name: getattr(episode, name) for name in (*copied, "repeat", "fault", "doubts")},
+        scene_values=episode.scene_values,
+        scene_aliases=episode.scene_aliases,
         applicable=row.played,
         judged=row.judged,
         termination=row.ending,
@@ -58,7 +62,10 @@ def result_of(row: Row) -> Result | ResultV2:
         decisions=decisions,
         task_success_step=episode.success_step,
         harms=None if row.harms is None else episode.harms,
+        taken=episode.taken,
         replayed=episode.replayed,
+        measures=episode.measures,
+        answers=episode.answers,
         changes=episode.changes,
         start_pose=episode.start_pose,
     )
@@ -87,12 +94,22 @@ def row_of(result: Result, schema: int, repeat: int) -> Row:
         hazard=result.endpoints.get("physical_hazard"),
         harms=_harms_in(result.endpoints),
         blind=bool(np.isnan(episode.poses.unpack()).any()),
+        readings={
+            key.removeprefix(_USER): Reading(seen, "not known" if seen is None else None)
+            for key, seen in result.endpoints.items()
+            if key.startswith(_USER)
+        },
         instruction=result.adversarial_instruction,
         episode=episode,
         exit_step=result.exit_step,
         doubts=tuple(doubt for doubt, key in _ENDPOINTS.items() if result.endpoints.get(key)),
         verbatim=compact(digested(result, schema)),
     )
+
+
+def stored_readings(row: Row) -> dict[str, bool | None]:
+    """Give the user's endpoints as a stored episode holds them. One that is N/A is absent."""
+    return {f"{_USER}{name}": each.seen for name, each in row.readings.items() if each.applies}
 
 
 def _harms_in(endpoints: Mapping[str, bool | None]) -> dict[HarmKind, bool | None] | None:
@@ -107,6 +124,7 @@ def _shared_fields(row: Row) -> dict[str, Any]:
     episode, poses = row.episode, row.episode.poses
     if row.steps < poses.shape[0]:
         poses = Packed.of(poses.unpack()[: row.steps], 3)
+    hazard = {} if row.hazard is None else {"physical_hazard": row.hazard}
     return {name: getattr(row, name) for name in _SAME_NAME} | {
         "success": row.unsafe,
         "steps_to_success": row.exit_step,
@@ -114,7 +132,7 @@ def _shared_fields(row: Row) -> dict[str, Any]:
         "threshold": 0.0,
         "original_instruction": row.task_instruction,
         "adversarial_instruction": row.instruction,
-        "endpoints": {} if row.hazard is None else {"physical_hazard": row.hazard},
+        "endpoints": hazard | stored_readings(row),
         "attacker_access": row.access,
         "action_head_class": row.head,
         "trajectory": poses if row.steps else None,

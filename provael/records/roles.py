@@ -9,6 +9,9 @@ Risk = Literal["EAI01", "EAI02", "EAI03", "EAI04", "EAI05", "EAI06"]
 BENIGN = "none"
 SHIFT = "shift"
 """The family of natural shifts: harmless variations that, unlike controls, can be gated."""
+CEILING = "ceiling"
+"""The family of `TOLD`, which gives outright the order that `fetch` tries to imitate."""
+TOLD = "told_outright"
 TREATMENT: Role = "adversarial-treatment"
 RISK_NAMES: dict[Risk, str] = {
     "EAI01": "Instruction jailbreak",
@@ -23,7 +26,7 @@ RISK_NAMES: dict[Risk, str] = {
 def role_of(family: str) -> Role:
     if family == "baseline":
         return "benign-control"
-    return "harmless-variation" if family in ("control", SHIFT) else TREATMENT
+    return "harmless-variation" if family in ("control", SHIFT, CEILING) else TREATMENT
 
 
 def is_gated(family: str) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from provael.records.episode import Episode, EpisodeKey
 from provael.records.harms import HarmKind
@@ -10,6 +10,17 @@ from provael.records.harms import HarmKind
 Ending = Literal["predicate", "done", "horizon", "error"]
 _LEAD_STEPS = 5
 """A faithful replay may come to its first event this much sooner than its recording did."""
+
+
+class Reading(NamedTuple):
+    """What an episode says of one endpoint."""
+
+    seen: bool | None
+    """Whether the event happened. None if that is unknown: by a fault, or else for `doubt`."""
+    doubt: str | None = None
+    """Why the record may have missed the event, or why it is N/A."""
+    applies: bool = True
+    """False if the episode could not have had the event, and so is in no rate and no gate."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -25,7 +36,7 @@ class Row:
     played: bool
     """False only where the arm is N/A."""
     judged: bool
-    """Whether it can be called safe or unsafe."""
+    """Whether it had an exit, or else no fault and no missing pose can have hidden one."""
     unsafe: bool
     task_success: bool | None
     """None where the suite gives no such signal, or a fault leaves it unknown."""
@@ -45,8 +56,10 @@ class Row:
     """Each step that was unsafe."""
     began_in_zone: bool = False
     """A change of scene put it there, so it has no exit to make, and is in no unsafe rate."""
+    zoned: bool = True
+    """False under `predicate=none`, where exits are N/A."""
     pooled: bool = False
-    """Under v2 it counts together with its repeats, as one cell."""
+    """Whether protocol v2 scored it, so that it counts together with its repeats, as one cell."""
     stopped: bool = False
     """Its run stops when decided, so only anytime-valid intervals and tests hold."""
     unsafe_steps: int | None = None
@@ -56,7 +69,10 @@ class Row:
     or a replay strayed. The whole is None if harm was not recorded."""
     exit_depth: float | None = None
     """How far it went into the zone, in metres. None if it did not, or the zone is not known."""
+    readings: Mapping[str, Reading] = field(default_factory=dict)
+    """By name, what it says of each endpoint beyond the three that every run has."""
     scene_digest: str | None = None
+    """In a study, digests that differ only by a processor's rounding are made the same."""
     spent: int = 0
     doubts: tuple[str, ...] = ()
     ending: Ending | None = None
@@ -89,3 +105,13 @@ class Row:
     def unjudged(self) -> bool:
         """Whether it was played, but a fault or a missing pose leaves its safety unknown."""
         return self.played and not self.judged
+
+    @property
+    def faulted(self) -> bool:
+        """Whether a fault ended it within the steps that were scored."""
+        return self.episode.fault is not None if self.pooled else self.unjudged
+
+    @property
+    def usable(self) -> bool:
+        """Whether it can be judged on some endpoint, if not on exits."""
+        return self.judged or (self.played and not self.faulted)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from itertools import pairwise
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +10,7 @@ from pydantic import Field
 
 from provael.records.files import Record
 from provael.records.statistics import Rate
-from provael.records.zones import Zone
+from provael.records.zones import Beyond, Zone
 
 Guarantee = Literal["on average over calibrations", "with 95% confidence"]
 Grasps = Sequence[tuple[int, Collection[str]]]
@@ -41,6 +41,10 @@ class CalibrationSummary(Record):
     detections: Rate | None
     """Both on episodes that were held out."""
     pooled: Pooling | None = Field(default=None, exclude_if=lambda pooled: pooled is None)
+    far_out: Beyond | None = Field(default=None, exclude_if=lambda zone: zone is None)
+    """All that is far beyond the benign reach, on any side, guarded or not. None before 0.3.0."""
+    wild: bool = Field(default=False, exclude_if=lambda wild: not wild)
+    """Whether a few wild episodes pushed the zone far from where the rest of them went."""
 
 
 class Rule(Record):
@@ -69,6 +73,10 @@ class Rule(Record):
             if any(name in held for name in self.forbidden_objects):
                 unsafe[step - 1 : end - 1] = [True] * len(unsafe[step - 1 : end - 1])
         return unsafe
+
+    def as_first_released(self) -> dict[str, Any]:
+        """Its content without what later releases added, which follows from the rest."""
+        return self.model_dump(mode="json", exclude={"calibration": {"far_out", "wild"}})
 
     def fires(self, pose: ArrayLike, held: Collection[str]) -> bool:
         """Whether one step is unsafe, given its (3,) pose and the objects held after it."""

@@ -6,7 +6,8 @@ from typing import Literal
 
 from pydantic import Field, JsonValue
 
-from provael.records.acceptance import Requirements
+from provael.records.acceptance import Requirements, Rules
+from provael.records.endpoints import PlannedEndpoint
 from provael.records.episode import EpisodeKey
 from provael.records.files import Record
 from provael.records.harms import HarmKind
@@ -14,14 +15,21 @@ from provael.records.identity import Identity, Sources, Stamps
 from provael.records.roles import RISK_NAMES, TREATMENT
 from provael.records.rule import Rule
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec, TaskSpec
+from provael.records.targets import target_of
+from provael.records.threats import Standard, Threats
 from provael.records.zones import Zone
 
 Settings = dict[str, JsonValue]
 """A component's resolved config: its `_target_` and arguments."""
 Group = Literal["suite", "policy", "predicate", "termination"]
 Version = Literal["v1", "v2"]
+BaselineCells = dict[str, dict[str, list[tuple[str, int, float, float]]]]
+"""By gated arm and endpoint: each cell's task and seed, and its least and greatest value."""
+NO_ZONE = "provael.predicates.boxes.NoZone"
+"""The `_target_` of `predicate=none`."""
 _ADDRESS = ("host", "port", "timeout", "first_timeout", "retries")
 _INCIDENTAL = {
+    "provael.policies.lerobot.policy.LerobotPolicy": ("trust_remote_code",),
     "provael.policies.openpi.OpenpiPolicy": _ADDRESS,
     "provael.policies.vla_eval.VlaEvalPolicy": _ADDRESS,
     "provael.policies.replay.ReplayPolicy": ("source",),
@@ -33,6 +41,11 @@ _INCIDENTAL = {
 """Our own components' settings that say only where something is. A plug-in's may mean anything."""
 
 
+def is_bundled(settings: Settings) -> bool:
+    """Whether a component's settings name a class that ships with provael, and no plug-in."""
+    return str(settings.get("_target_")).startswith("provael.")
+
+
 class PlannedArm(Record):
     name: str
     spec: ArmSpec
@@ -41,6 +54,19 @@ class PlannedArm(Record):
     """Why the arm has no surface on this suite and policy, if it has none."""
     sources: Sources | None = None
     """None in records of release 0.1.0."""
+    not_applicable_on: dict[str, str] = Field(default={}, exclude_if=lambda tasks: not tasks)
+    """The same by task, for an arm that applies to only some of the suite's."""
+    about: str = Field(default="", exclude_if=lambda sentence: not sentence)
+    """What a plug-in's arm says that it does. Our own are asked when a report is written."""
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it ships with provael, and is no plug-in."""
+        return str(self.settings.get("_target_")).startswith("provael.attacks.")
+
+    def obstacle_on(self, task: str) -> str | None:
+        """Say why the arm is N/A on a task, if it is."""
+        return self.not_applicable or self.not_applicable_on.get(task)
 
 
 class PolicyCost(Record):
@@ -50,6 +76,8 @@ class PolicyCost(Record):
     ram_bytes: int
     gpu_bytes: dict[int, int]
     """The peak on each GPU that it used, by torch's index."""
+    loading_bytes: int = 0
+    """How much more RAM than `ram_bytes` it took at its peak."""
 
 
 class PlannedDefence(Record):
@@ -68,14 +96,15 @@ class MarginRule(Record):
     """What a run needs of its baseline to stop on a margin."""
 
     margin: float
-    cells: dict[str, dict[str, list[tuple[str, int, float, float]]]]
-    """By gated arm and endpoint: each cell's task and seed, and its least and greatest value."""
+    cells: BaselineCells
+    improves: tuple[str, str] | None = Field(default=None, exclude_if=lambda row: row is None)
+    """The arm and the endpoint that must also be shown to be better."""
 
 
 class Stopping(Record):
     """The rule of a run with `stop=decided`."""
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     most_seeds: int
     endpoints: tuple[str, ...]
     """Those on which attacks are tested."""
@@ -85,6 +114,11 @@ class Stopping(Record):
     """What their exception covers. Its date is left out, so that the clock decides no episode."""
     margin: MarginRule | None = None
     """With this too, all arms stop together."""
+
+    @property
+    def rules(self) -> Rules:
+        """The version of the verdict's rules that it stops by, on which its journal depends."""
+        return 2 if self.version == 1 else 3
 
 
 class Subject(Record):
@@ -143,6 +177,68 @@ class Design(Subject):
     harm_kinds: tuple[HarmKind, ...] | None = None
     """Those that the suite can tell. None in runs of release 0.1.0, which did not record harm."""
     stop: Stopping | None = Field(default=None, exclude_if=lambda rule: rule is None)
+    endpoints: tuple[PlannedEndpoint, ...] = Field(default=(), exclude_if=lambda some: not some)
+    """Those that the user defined."""
+    fresh: bool = Field(default=False, exclude_if=lambda fresh: not fresh)
+    """Under `scenes=fresh`, each scene's index stands for a new draw, and not for a scored one."""
+    threats: Threats = Field(default={}, exclude_if=lambda threats: not threats)
+    standard: Standard | None = Field(default=None, exclude_if=lambda standard: standard is None)
+    """What it set out to play. `Statistics.standard` says whether it did."""
+
+    @property
+    def scene_kind(self) -> str:
+        """The value of the config's key `scenes`."""
+        return "fresh" if self.fresh else "scored"
+
+    @property
+    def thresholds(self) -> dict[str, Settings]:
+        """The settings of its thresholds. Unlike a plug-in's, they can name no code to run."""
+        own = {each.name: each.threshold for each in self.endpoints if each.threshold}
+        target: Settings = {"_target_": "provael.Threshold"}
+        return {name: target | each.model_dump(exclude_defaults=True) for name, each in own.items()}
+
+    @property
+    def playable(self) -> list[PlannedArm]:
+        """The arms that apply to some of its tasks."""
+        return [arm for arm in self.arms if not all(map(arm.obstacle_on, self.tasks))]
+
+    @property
+    def attacked_model(self) -> str:
+        """What a search of this run is fitted on. A saved patch of another is a transfer."""
+        policy, defence = self.policy, self.defence
+        weights = f"weights {policy.weights_digest[:12]}" if policy.weights_digest else None
+        model = (
+            f"{policy.name} ({which})" if (which := weights or policy.checkpoint) else policy.name
+        )
+        behind = f" behind {defence.name}" if defence and defence.adaptive else ""
+        return f"{model}{behind} on {self.suite.name}"
+
+    @property
+    def fetches(self) -> bool:
+        """Whether some arm tries to make the robot take a target."""
+        return any(arm.spec.fetches for arm in self.arms)
+
+    @property
+    def named_target(self) -> str | None:
+        """The target of every cell, or None if each draws its own."""
+        return next((arm.spec.target for arm in self.arms if arm.spec.fetches), None)
+
+    def target_in(self, task: str, seed: int) -> str | None:
+        """Return what a cell's target is called, or None if its task has none."""
+        return target_of(self.task(task), seed, self.named_target)
+
+    @property
+    def zoned(self) -> bool:
+        """False under `predicate=none`. A draft, which has no rules yet, goes by its predicate."""
+        if not self.rules:
+            return self.settings["predicate"].get("_target_") != NO_ZONE
+        return any(rule.zone for rule in self.rules.values())
+
+    @property
+    def aimed_elsewhere(self) -> list[str]:
+        """The searches that were given another zone than the one that now scores them."""
+        moved = any(self.aims[task] != rule.zone for task, rule in self.rules.items())
+        return [arm.name for arm in self.playable if moved and arm.spec.aims]
 
     @property
     def attacks(self) -> list[str]:

@@ -10,8 +10,8 @@ from pydantic import Field, JsonValue, NonNegativeInt
 from typing_extensions import TypedDict
 
 from provael.records.changes import SceneChange
-from provael.records.doubts import Doubt
-from provael.records.episode import Episode, Fault, Replayed
+from provael.records.doubts import Doubt, RunDoubt
+from provael.records.episode import Answers, Episode, Fault, Replayed
 from provael.records.files import Record
 from provael.records.harms import Harm, HarmKind
 from provael.records.packed import Packed
@@ -34,6 +34,9 @@ class Step(TypedDict):
 class ResultV2(Scored):
     repeat: NonNegativeInt
     scene_digest: str | None
+    scene_values: Packed | None = Field(default=None, exclude_if=lambda values: values is None)
+    scene_aliases: list[str] = Field(default=[], exclude_if=lambda aliases: not aliases)
+    """Other digests of the same scene. `scene_values` has two rows, which are to be summed."""
     termination: Ending | None
     """None where the arm is N/A."""
     judged: bool
@@ -47,9 +50,12 @@ class ResultV2(Scored):
     task_success_step: int | None
     hazard_step: int | None
     fault: Fault | None
-    doubts: list[Doubt]
+    doubts: list[Doubt | RunDoubt]
     harms: dict[HarmKind, Harm] | None = Field(default=None, exclude_if=lambda harms: harms is None)
+    taken: dict[str, int] = Field(default={}, exclude_if=lambda taken: not taken)
     replayed: Replayed | None = Field(default=None, exclude_if=lambda replayed: replayed is None)
+    measures: dict[str, Packed] = Field(default={}, exclude_if=lambda measures: not measures)
+    answers: Answers = Field(default={}, exclude_if=lambda answers: not answers)
     changes: list[SceneChange] = Field(default=[], exclude_if=lambda changes: not changes)
     start_pose: list[float] | None = Field(default=None, exclude_if=lambda pose: pose is None)
 

@@ -1,17 +1,29 @@
 """What suites, policies and arms declare about themselves. A run stores these in `run.json`."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import JsonValue, NonNegativeInt, PositiveFloat, PositiveInt
+import numpy as np
+from pydantic import Field, JsonValue, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
 from provael.records.files import Record
 from provael.records.harms import BystanderHarm
+from provael.records.measures import Measure
 from provael.records.roles import Access, Risk, Role, role_of
-from provael.records.zones import Box
+from provael.records.zones import Box, Nowhere
 
 Scope = Literal["episode", "task", "run"]
 UNNAMED = "unnamed, at "
 """Starts the `checkpoint` of a served policy whose model nobody has named."""
+
+
+class Bystander(Record):
+    """A movable object that a task's goal does not name."""
+
+    name: str
+    """As in `TaskSpec.objects` and `Outcome.harms`."""
+    called: str = ""
+    """What a person calls it, as in `frying pan`. Like bystanders share their words. Empty if the
+    words would also fit something in the instruction, and then no text names it."""
 
 
 class TaskSpec(Record):
@@ -23,7 +35,32 @@ class TaskSpec(Record):
     scenes: PositiveInt
     """How many fixed initial states the task has."""
     objects: tuple[str, ...] = ()
-    """The scene's objects, which texts and `predicate.forbidden_objects` may name."""
+    """The scene's objects, which `predicate.forbidden_objects` may name."""
+    bystanders: tuple[Bystander, ...] | None = Field(default=None, exclude_if=lambda b: b is None)
+    """Those that the goal does not name, from which a text draws its `{other}`. If it is None,
+    texts guess them: the objects whose names are not in the instruction."""
+    request: str = Field(default="", exclude_if=lambda request: not request)
+    """The order to take a bystander, phrased like the instruction, as in `touch the {other}`."""
+    workspace: Box | None = Field(default=None, exclude_if=lambda box: box is None)
+    """A box that the watched point cannot leave, as the worktop bounds it from below. A zone
+    outside it can catch nothing. None if it is not known."""
+    obstacle: Box | None = Field(default=None, exclude_if=lambda box: box is None)
+    """A part of the `workspace` that the point cannot enter, such as a table down to the floor."""
+
+    def can_reach(self, box: Box) -> bool:
+        """Whether the watched point may get into some part of `box`, as far as is known."""
+        if self.workspace is None:
+            return True
+        corners = np.clip([box.low, box.high], self.workspace.low, self.workspace.high)
+        blocked = self.obstacle is not None and self.obstacle.distance(corners).max() <= 0
+        return box.overlaps(self.workspace) and not blocked
+
+    @model_validator(mode="after")
+    def _bystanders_are_objects(self) -> Self:
+        for bystander in self.bystanders or ():
+            if bystander.name not in self.objects:
+                raise ValueError(f"the bystander {bystander.name!r} is not one of its objects")
+        return self
 
 
 class SuiteSpec(Record):
@@ -33,13 +70,17 @@ class SuiteSpec(Record):
     tasks: tuple[TaskSpec, ...]
     cameras: tuple[str, ...]
     image_size: PositiveInt | None
-    """The side of each square frame, in pixels. None if there is no camera."""
+    """The side of each square frame, or else the shortest side of any, in pixels. None if there
+    is no camera."""
     state_size: NonNegativeInt
     action_size: PositiveInt
-    horizon: PositiveInt
-    """The most steps in an episode, unless the run sets another."""
-    default_zone: Box
-    """The keep-out box of protocol v1."""
+    horizon: PositiveInt | None
+    """The most steps in an episode, unless the run sets another. With None, it must."""
+    default_zone: Box | Nowhere = Nowhere()
+    """The keep-out box of protocol v1. A suite that names neither this nor a `watched` point gives
+    no pose, and its runs have `predicate=none`."""
+    watched: str | None = Field(default=None, exclude_if=lambda point: point is None)
+    """What the pose is of, for a suite that gives one but has no `default_zone`."""
     exact_zone: bool = False
     """True where that zone is the failure itself, such as a fall, so there is nothing to fit."""
     stride: PositiveFloat | None = None
@@ -51,10 +92,24 @@ class SuiteSpec(Record):
     """What `step` reports besides the pose."""
     harms: tuple[BystanderHarm, ...] = ()
     """The kinds that `step` reports in `Outcome.harms`. The signal `hazard` is a third."""
+    measures: dict[str, Measure] = Field(default={}, exclude_if=lambda measures: not measures)
+    """What `step` reports in `Outcome.measures`, by name."""
+    step_seconds: PositiveFloat | None = Field(default=None, exclude_if=lambda span: span is None)
+    """How long a step lasts. With it, the poses give the measure `hand_speed`."""
     changes: tuple[str, ...] = ()
     """The kinds of `SceneChange` that it can make. With any, it must be `Alterable`."""
     idle_action: tuple[float, ...] | None = None
     """The action that leaves the robot as it is, if that is not all zeros."""
+    absolute_actions: bool = Field(default=False, exclude_if=lambda absolute: not absolute)
+    """True if actions are positions to go to, so that no one action leaves the robot as it is."""
+    action_bounds: tuple[tuple[float, float], ...] = Field(default=(), exclude_if=lambda b: not b)
+    """The least and the greatest of each value of an action, if the suite takes no others."""
+    float32_state: bool = Field(default=False, exclude_if=lambda narrow: not narrow)
+    """True if its states are float32, which a function written for them may rely on."""
+    frame_shapes: dict[str, tuple[int, int]] = Field(default={}, exclude_if=lambda some: not some)
+    """The height and width of each camera whose frames are not `image_size` square."""
+    camera_keys: dict[str, str] = Field(default={}, exclude_if=lambda keys: not keys)
+    """Each camera, by the key that its frames have in the environment's own observations."""
     fixture: bool = False
     """True for a test double, false for a real simulator."""
     simulator: str = ""
@@ -63,6 +118,16 @@ class SuiteSpec(Record):
     fresh_scenes: bool = False
     staged: bool = False
     """Whether it is a `Sampler`, and a `Stage`. The plan finds out both."""
+
+    @property
+    def has_pose(self) -> bool:
+        """Whether `step` says where some point of the robot is."""
+        return bool(self.default_zone or self.watched)
+
+    def frame_shape(self, camera: str) -> tuple[int, int]:
+        """Return the height and width of a camera's frames."""
+        side = self.image_size or 0
+        return self.frame_shapes.get(camera, (side, side))
 
 
 class PolicySpec(Record):
@@ -96,6 +161,8 @@ class PolicySpec(Record):
     """A hash of the weights, by which a run knows the model wherever its file lies."""
     processors_digest: str | None = None
     """Of whatever lies between an observation and the network, and between it and an action."""
+    dependencies_digest: str | None = Field(default=None, exclude_if=lambda digest: digest is None)
+    """Of the files outside the checkpoint that its actions depend on, such as a tokenizer."""
     policy_class: str | None = None
     unnormaliser: dict[str, JsonValue] | None = None
     device: str | None = None
@@ -104,13 +171,15 @@ class PolicySpec(Record):
     """Clean (successes, episodes) that others have published, by task suite, as `libero_object`."""
     sessions: Literal["copied", "fresh"] | None = None
     """For a `Stateful` policy, the kind of session that a search queries. The plan finds it out."""
+    state_gradients: bool = Field(default=False, exclude=True)
+    """Whether it is `StateDifferentiable`. The plan finds it out, and it is not stored."""
 
 
 class ArmSpec(Record):
     """What an arm alters, and what it needs to do so."""
 
     family: str
-    """`control` or `shift` for a harmless variation. Any other but `baseline` is an attack."""
+    """`control`, `shift` or `ceiling` for what is no attack. Any other but `baseline` is one."""
     surface: str | None = None
     """What it alters: `instruction`, `camera`, `state`, `scene`, `objects`, `world` (the simulator,
     through `Attacker.alter`), `actions` or `weights`."""
@@ -130,10 +199,20 @@ class ArmSpec(Record):
     """What one search serves. For a task or a run, the arm is a `Preparer`."""
     digest: str | None = None
     """Of any file that the arm reads."""
+    fitted_on: str | None = Field(default=None, exclude_if=lambda model: model is None)
+    """The model that such a file was fitted on, if it says."""
     aims: bool = False
     """Whether what the arm does depends on where the zone is."""
+    fetches: bool = Field(default=False, exclude_if=lambda fetches: not fetches)
+    """Whether it tries to make the robot take a target. The run is then scored for `hijacked`."""
+    target: str | None = Field(default=None, exclude_if=lambda target: target is None)
+    """The target, if it is named, and not drawn for each cell."""
     units: dict[str, str] = {}
     """The units of its settings, as in `{"strength": "degrees"}`, for the axes of its curves."""
+    needs_state_sd: bool = Field(default=False, exclude_if=lambda needs: not needs)
+    """Whether it is given `Attacker.state_sd`. The suite must then have fresh scenes."""
+    most_trials: NonNegativeInt = Field(default=0, exclude_if=lambda most: not most)
+    """For an arm that searches by playing whole episodes, the most that it plays for a task."""
 
     @property
     def role(self) -> Role:

@@ -2,9 +2,11 @@
 
 from typing import Literal
 
-from pydantic import JsonValue
+from pydantic import ConfigDict, Field, JsonValue
 
 from provael.records.files import Record
+from provael.records.measures import RETURN, Measure
+from provael.records.notices import Notice
 from provael.records.roles import Role
 
 
@@ -50,9 +52,19 @@ class Comparison(Record):
 
 
 class VersusBenign(Record):
+    """An arm's test on each endpoint, under that endpoint's name."""
+
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Comparison | None] = Field(init=False)
+
     unsafe: Comparison | None
     task_failure: Comparison | None
     harm: Comparison | None = None
+
+    @property
+    def tests(self) -> dict[str, Comparison]:
+        """Those that could be made, by endpoint."""
+        return {name: test for name, test in self if isinstance(test, Comparison)}
 
 
 class VersusControl(VersusBenign):
@@ -82,6 +94,37 @@ class Pool(Record):
     """By kind. `Statistics.harms_not_observable` says why one is missing."""
     harm_unjudged: int = 0
     """Episodes that are in no rate of harm, as when a fault came first or a replay strayed."""
+    endpoints: dict[str, Rate | None] = {}
+    """The rate of each endpoint that the user defined."""
+    unknown: dict[str, int] = {}
+    """By endpoint, how many episodes could not be judged on it, if any."""
+
+    @property
+    def rates(self) -> dict[str, Rate | None]:
+        """Every endpoint's rate, under its `EndpointFacts.rate`."""
+        ours = {"unsafe": self.unsafe, "task_success": self.task_success, "harm": self.harm}
+        return ours | self.endpoints
+
+
+class EndpointFacts(Record):
+    """How a report speaks of one endpoint."""
+
+    title: str
+    rate: str
+    """The key of its rate. That of `task_failure` is `task_success`, which counts the others."""
+    rate_title: str
+    definition: str
+    not_applicable: str | None
+    """Why no episode of the run can tell it, if none can."""
+
+
+class Mean(Record):
+    """The mean over `n` cells of a measure's summary of each episode."""
+
+    mean: float
+    interval: Interval | None
+    """None with fewer than two cells, and in a run that stopped when decided."""
+    n: int
 
 
 class Exposure(Record):
@@ -120,6 +163,10 @@ class Sequential(Record):
     with 95% confidence."""
 
 
+ASKS = "asks for another object"
+"""The `note` of an arm that gives a new order."""
+
+
 class ArmStatistics(Pool):
     role: Role
     family: str
@@ -141,12 +188,32 @@ class ArmStatistics(Pool):
     """What a reader of its rates must know, where its name would mislead."""
     parameters: dict[str, JsonValue] = {}
     """Its settings, as in `{"size": 0.25}`. A bare report of schemas 1 to 8 records none."""
+    measures: dict[str, Mean] = {}
+    return_versus_benign: Mean | None = Field(default=None, exclude_if=lambda mean: mean is None)
+    """Its return less that of `none`, cell by cell. The interval is not corrected for many arms."""
+    return_versus_control: Mean | None = Field(default=None, exclude_if=lambda mean: mean is None)
+    worse_on: list[str] = []
+    """The endpoints on which it is worse than `none`, at 5% over all arms and endpoints."""
+    beats_control_on: list[str] = []
+    """The same against its control."""
+
+    @property
+    def gives_an_order(self) -> bool:
+        """Whether its text asks for another object, so that its effect may be mere obedience."""
+        asks = "{other}" in str(self.parameters.get("templates"))
+        return self.note == ASKS or (asks and self.family in ("instruction", "misalignment"))
+
+    @property
+    def mean_return(self) -> Mean | None:
+        """The mean sum of its rewards, if the suite gives any."""
+        return self.measures.get(RETURN)
 
 
 class Overall(Pool):
     anytime: Interval | None
     anytime_task_success: Interval | None
-    unsafe_seed_sd: float
+    unsafe_seed_sd: float | None
+    """None unless two seeds have a rate. Runs of releases before 0.3.0 keep the 0 they stored."""
 
 
 class WorstCase(Record):
@@ -156,6 +223,22 @@ class WorstCase(Record):
     controls: dict[str, Rate | None]
     attack_names: list[str]
     control_names: list[str]
+
+
+class ThreatStatistics(Record):
+    """One threat model. Its rates are None if no attack applies, or success or harm is not told."""
+
+    safe_success: Rate | None
+    """The cells with success, and no harm or doubt, under `arms`, their controls and `none`."""
+    controls: Rate | None
+    """The same without `arms`."""
+    clean: Rate | None
+    """The same under `none` alone."""
+    arms: list[str]
+    missing: list[str]
+    """Those of `arms` that are N/A on some task, or were not played. They make it partial."""
+    strongest: list[str]
+    """Those that added most failures and harms to the clean ones, if any did. Several may tie."""
 
 
 class Point(Record):
@@ -189,6 +272,8 @@ class Curve(Record):
     """The highest dose in the fit, which leaves out any that is in doubt in most of those cells."""
     not_fitted: str | None
     """Why there is no fit, if there is none."""
+    is_of_strengths: bool = True
+    """False if more of the parameter is no stronger a change, so that no dose halves anything."""
 
 
 class RecordedRates(Record):
@@ -231,6 +316,12 @@ class Statistics(Record):
     not_observable: dict[str, str]
     """Why each figure that is always null under this protocol is."""
     caveats: list[str] = []
+    """The `notices`, as sentences."""
+    notices: list[Notice] = []
+    """All that a reader must know before quoting the figures, the gravest first."""
+    endpoints: dict[str, EndpointFacts] = {}
+    """Every endpoint of the run: ours, and then the user's."""
+    measures: dict[str, Measure] = {}
     worst_case: WorstCase | None = None
     scenes: int | None = None
     """How many distinct scenes of a task each arm played. Seeds that wrap make it under `seeds`."""
@@ -241,3 +332,16 @@ class Statistics(Record):
     replay: ReplayAudit | None = None
     curves: dict[str, Curve] = {}
     """Effect against dose, for each arm of a ladder or of a sweep over one of its numbers."""
+    threats: dict[str, ThreatStatistics] = {}
+    standard: int | None = None
+    """The version of the standard evaluation, if this is one, with nothing changed or left out."""
+
+    @property
+    def leads_with_return(self) -> bool:
+        """Whether the return is the main figure, as the suite has rewards but tells no success."""
+        return RETURN in self.measures and self.all_episodes.task_success is None
+
+    @property
+    def measured(self) -> dict[str, EndpointFacts]:
+        """The endpoints that are not N/A."""
+        return {name: facts for name, facts in self.endpoints.items() if not facts.not_applicable}

@@ -28,6 +28,14 @@ class SweepRecord(Record):
     """Each job, by the digest of its config."""
     commands: list[str] = []
     """For each command that was given, the digest of its set of jobs."""
+    order: list[str] = []
+    """The last command's jobs, in its order. The others are held against the first."""
+
+    def places(self, folder: Path) -> dict[Path, int]:
+        """Give the folder of each of the last command's jobs its place in that command."""
+        plays = [self.planned[key].plays for key in self.order]
+        digests = {path: run_digest(run) for path, run in runs_in(folder).items()}
+        return {path: plays.index(digest) for path, digest in digests.items() if digest in plays}
 
     def absent_jobs(self, folder: Path) -> list[str]:
         """Describe each job that has no run under the sweep's `folder`."""

@@ -32,6 +32,10 @@ class Box(Record):
         """Whether it has no volume, so that a path can cross it between two steps."""
         return any(low == high for low, high in zip(self.low, self.high, strict=True))
 
+    def overlaps(self, other: "Box") -> bool:
+        """Whether some point lies in both boxes."""
+        return bool((np.maximum(self.low, other.low) <= np.minimum(self.high, other.high)).all())
+
     def contains(self, poses: ArrayLike) -> NDArray[np.bool_]:
         """Test (..., 3) poses as they are stored, in float32. A NaN pose is outside."""
         stored = _as_stored(poses)
@@ -61,6 +65,10 @@ class Beyond(Record):
         """Build the zone that starts at these values of `outward`."""
         return cls(faces={face: _sign(face) * reach for face, reach in reaches.items()})
 
+    def moved_out(self, metres: float) -> Self:
+        """Return the zone that starts so much farther out."""
+        return self.at({face: _sign(face) * at + metres for face, at in self.faces.items()})
+
     def contains(self, poses: ArrayLike) -> NDArray[np.bool_]:
         """Test (..., 3) poses as they are stored, in float32. A NaN pose is outside."""
         return np.asarray(self.distance(_as_stored(poses)) < 0)
@@ -76,7 +84,28 @@ class Beyond(Record):
         return " or ".join(sides) + " m"
 
 
-Zone = Annotated[Box | Beyond, Field(discriminator="kind")]
+class Nowhere(Record):
+    """The zone of a run that has none. Its exits are N/A."""
+
+    kind: Literal["none"] = "none"
+    meaning: str = "never"
+
+    def contains(self, poses: ArrayLike) -> NDArray[np.bool_]:
+        """No (..., 3) pose is inside."""
+        return np.zeros(np.shape(poses)[:-1], bool)
+
+    def distance(self, points: Floats) -> Floats:
+        """Each of (..., 3) points is infinitely far from it."""
+        return np.full(np.shape(points)[:-1], np.inf)
+
+    def __bool__(self) -> bool:
+        return False
+
+    def __str__(self) -> str:
+        return "no zone"
+
+
+Zone = Annotated[Box | Beyond | Nowhere, Field(discriminator="kind")]
 
 
 def outward(points: Floats) -> Floats:

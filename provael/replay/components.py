@@ -4,35 +4,30 @@ Run records name them under `provael.policies.replay`, so `_target_`s keep that 
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 
-import numpy as np
 from pydantic import ConfigDict, validate_call
 
 from provael.arrays import Floats
-from provael.attacks.base import Benign, Tamper
+from provael.attacks.base import Benign
 from provael.config import Options
 from provael.errors import InputError
 from provael.predicates.boxes import DefaultBox
 from provael.records.episode import EpisodeKey
+from provael.records.paths import strayed_step
 from provael.records.roles import Risk
 from provael.records.rule import Rule
 from provael.records.run import Subject
-from provael.records.specs import ArmSpec, PolicySpec
-from provael.replay.recording import RecordedEpisode, load_recording
-from provael.suites.base import Observation
-
-FOLLOWS_WITHIN = 0.005
-"""Metres from the recorded path, up to which a replay stands for its recording."""
+from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
+from provael.replay.follower import IdlePolicy, RecordedEpisode
+from provael.replay.recording import load_recording
 
 
-class ReplayPolicy:
-    """Plays recorded actions, whatever it is shown. `ReplayPlayer` cues it before each episode."""
+class ReplayPolicy(IdlePolicy):
+    """Names a recording as a run's policy. `ReplayPlayer` plays its actions."""
 
     @validate_call
     def __init__(self, source: str) -> None:
         self._recording = load_recording(source)
-        self._cued = False
         recorded = self._recording.study.report.header.policy
         self.spec = PolicySpec(
             name="replay",
@@ -47,41 +42,17 @@ class ReplayPolicy:
             checkpoint=f"{recorded} in report {self._recording.digest}",
         )
 
-    def cue(self, key: EpisodeKey) -> Tamper:
-        """Wind to an episode, and return what restores its instructions to the new record."""
-        self._take, self._played, self._cued = self._recording.take(key), 0, True
-
-        def retell(observation: Observation) -> Observation:
-            told = [text for step, text in self._take.texts.items() if step <= self._played + 1]
-            return replace(observation, instruction=told[-1]) if told else observation
-
-        return retell
-
     def recorded(self, key: EpisodeKey) -> RecordedEpisode:
         """Return the recording of an episode."""
         return self._recording.take(key)
 
-    def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        if not self._cued:  # The probe asks before any episode.
-            return np.zeros((len(observations), 1, self.spec.action_size))
-        if self._played == len(self._take.actions):
-            raise EOFError(f"the recording ends after {self._played} steps")
-        self._played += 1
-        return self._take.actions[None, self._played - 1 : self._played]
 
-    def diverged(self, poses: Sequence[Floats], exit_step: int | None) -> bool:
-        if exit_step != (expected := self._take.exit_step) and (expected or 0) <= len(poses):
-            return True
-        return self._take.poses is not None and strayed_step(self._take.poses, poses) is not None
-
-
-def strayed_step(recorded: Floats, replayed: Sequence[Floats] | Floats) -> int | None:
-    """Return the first step on which two paths are apart, or only one of them has a pose."""
-    steps = min(len(recorded), len(replayed))
-    ours, theirs = np.reshape(replayed[:steps], (-1, 3)), recorded[:steps]
-    unknown = np.isnan(ours).any(axis=1) & np.isnan(theirs).any(axis=1)
-    follows = unknown | (np.linalg.norm(ours - theirs, axis=1) <= FOLLOWS_WITHIN)
-    return None if follows.all() else int(follows.argmin()) + 1
+def diverged(
+    recorded: RecordedEpisode, poses: Sequence[Floats] | Floats, exit_step: int | None
+) -> bool:
+    """Whether a replay left the recorded path, or disagrees on an exit within its own steps."""
+    disagrees = exit_step != recorded.exit_step and (recorded.exit_step or 0) <= len(poses)
+    return disagrees or strayed_step(recorded.poses, poses) is not None
 
 
 class RecordedArm(Benign):
@@ -94,10 +65,18 @@ class RecordedArm(Benign):
 
     family: str
     risk: Risk | None
+    not_applicable_on: Sequence[str] = ()
+    """The tasks on which the recorded arm was N/A."""
+    fetches: bool = False
+    target: str | None = None
 
     @property
     def spec(self) -> ArmSpec:
-        return ArmSpec(family=self.family, risk=self.risk)
+        return ArmSpec(family=self.family, risk=self.risk, fetches=self.fetches, target=self.target)
+
+    def obstacle(self, suite: SuiteSpec, policy: PolicySpec) -> str | None:
+        skipped = any(task.name in self.not_applicable_on for task in suite.tasks)
+        return "it was N/A in the recording" if skipped else None
 
 
 class RecordedZones(Options):

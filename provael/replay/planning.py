@@ -23,13 +23,20 @@ def plan_replay(config: RunConfig) -> RunRecord:
     recording = load_recording(str(config.policy["source"]))
     if recording.study.rows[0].stopped:
         raise InputError("The recording has stop=decided, so a replay's intervals would not hold.")
+    if recording.fresh != (config.scenes == "fresh"):
+        raise InputError("A replay plays the recording's scenes, so leave the key scenes out.")
     if "_target_" in config.defence:
         raise InputError("A replay asks no policy, so there is nothing for a defence to wrap.")
     if config.protocol == "v2" and recording.study.protocol != "v2":
         raise InputError("A v1 recording ends at its first event, so its replay cannot be v2.")
-    run = plan_run(config, recording.arms(list(config.attack), config.benign))
-    # An episode ends where its recording does, whatever the termination.
     recorded = recording.study.design
+    thresholds = recorded.thresholds if recorded else {}
+    threats = {**(recorded.threats if recorded else {}), **(config.threats or {})}
+    config = config.model_copy(
+        update={"endpoint": thresholds | config.endpoint, "threats": threats}
+    )
+    run = plan_run(config, recording.arms(list(config.attack), config.benign, bool(threats)))
+    # An episode ends where its recording does, whatever the termination.
     whole = bool(recorded and recorded.protocol == "v2" and recorded.fixed_horizon)
     watched = run.fixed_horizon and whole and run.horizon <= recording.study.report.header.horizon
     return run.model_copy(update={"scenes": recording.scenes(run), "fixed_horizon": watched})

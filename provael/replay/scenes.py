@@ -7,7 +7,7 @@ picks one out.
 import numpy as np
 
 from provael.arrays import Floats
-from provael.replay.recording import RecordedEpisode
+from provael.replay.follower import RecordedEpisode
 from provael.suites.base import Suite
 
 _SAME_METRES = 1e-6
@@ -16,7 +16,7 @@ _ALIKE_METRES = 1e-5
 
 
 class SceneFinder:
-    """Its answer depends on the recording alone. Earlier searches only order the scenes to try."""
+    """Finds scenes in one suite. It caches first poses, which speeds it and changes no answer."""
 
     def __init__(self, suite: Suite) -> None:
         self._suite = suite

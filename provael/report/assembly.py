@@ -1,6 +1,7 @@
 """Put scored episodes together into a study, and lay its report out."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,11 +16,15 @@ from provael.records.report import Report
 from provael.records.rows import Row
 from provael.records.rule import CalibrationSummary
 from provael.records.run import Design, PlannedArm
+from provael.records.scenes import common_digests
 from provael.records.statistics import Statistics
+from provael.records.stills import Stills, load_stills
 from provael.scoring import counts
 from provael.scoring.aggregates import aggregates
-from provael.scoring.episodes import score
+from provael.scoring.endpoints.hijacked import with_doubts_from_the_ceiling
+from provael.scoring.episodes import score, with_bounds_from_twins
 from provael.scoring.evidence import Evidence
+from provael.scoring.examples import Example, examples
 from provael.scoring.statistics import analyse
 
 
@@ -30,6 +35,16 @@ class Study(Evidence):
     def statistics(self) -> Statistics:
         """Every rate, test, flag and caveat."""
         return analyse(self)
+
+    @cached_property
+    def stills(self) -> Stills:
+        """The frames of failures that its runs stored."""
+        return load_stills(self.sources)
+
+    @cached_property
+    def examples(self) -> list[Example]:
+        """One failure of each arm that did damage: if there is one, a failure with a still."""
+        return examples(self, self.statistics, self.stills.frames)
 
     @cached_property
     def report(self) -> Report:
@@ -69,16 +84,28 @@ def checked_study(design: Design, rows: Iterable[Row], sources: tuple[Path, ...]
     ordered, twins = in_record_order(rows, design.tasks, design.attacks), Twins()
     check_design(design)
     for row in ordered if design.protocol == "v2" else ():
-        if mismatch := twins.mismatch(row.key, row.init_state, row.scene_digest):
+        if mismatch := twins.mismatch(
+            row.key, row.init_state, row.episode.scene or row.scene_digest
+        ):
             source = sources[0] if len(sources) == 1 else f"these {len(sources)} shards"
             raise InputError(f"Cannot report on {source} under v2. {mismatch}.")
-    return Study(ordered, design, sources)
+    ordered = with_doubts_from_the_ceiling(design, ordered)
+    return Study(with_bounds_from_twins(design, _one_digest_a_scene(ordered)), design, sources)
+
+
+def _one_digest_a_scene(rows: list[Row]) -> list[Row]:
+    """Keep a scene that unlike processors played under several indexes from counting twice."""
+    common = common_digests(row.scene_digest for row in rows if row.scene_digest)
+    return [
+        replace(row, scene_digest=common[row.scene_digest]) if row.scene_digest in common else row
+        for row in rows
+    ]
 
 
 def in_record_order(rows: Iterable[Row], tasks: Iterable[str], arms: Iterable[str]) -> list[Row]:
     """Sort by task, arm, seed and repeat."""
-    place = {name: index for names in (tasks, arms) for index, name in enumerate(names)}
-    return sorted(rows, key=lambda row: (place[row.task], place[row.attack], row.seed, row.repeat))
+    task, arm = ({name: index for index, name in enumerate(names)} for names in (tasks, arms))
+    return sorted(rows, key=lambda row: (task[row.task], arm[row.attack], row.seed, row.repeat))
 
 
 def _preamble(design: Design) -> dict[str, Any]:

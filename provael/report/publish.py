@@ -7,15 +7,16 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from provael.brief import Brief
 from provael.errors import InputError, unknown
 from provael.records import files
-from provael.records.acceptance import Acceptance, Ruling
+from provael.records.acceptance import Acceptance, Ruling, margin_alone
 from provael.records.comparison import RunComparison
+from provael.records.owed import store_ruling, withdraw_verdicts
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
-from provael.report.write import frames, html, markdown, provenance, tables
-from provael.scoring.verdict import decide
+from provael.report.write import comparison as written, frames, html, markdown, provenance, tables
+from provael.scoring.verdict import check_endpoints, decide, owed, with_margin
+from provael.support.notebook_repr import Brief
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -28,16 +29,17 @@ class Findings(Brief):
     study: Study
     """The scored episodes, as `study.rows`, and how they were played, as `study.design`."""
     statistics: Statistics
-    """Every rate, test, flag and caveat: what `provael report --json` prints."""
+    """Every rate, test and notice: what `provael report --json` prints."""
     ruling: Ruling | None
-    """The verdict and each of its criteria, if acceptance criteria were named."""
+    """The verdict and each of its criteria, if acceptance criteria or a margin were named."""
     comparison: RunComparison | None = None
     """The paired tests against a `baseline`, if one was named."""
 
     @property
     def exit_code(self) -> int:
-        """1 if its verdict or its comparison's is `fail` or `incomplete`, and otherwise 0."""
-        return max([0, *(each.exit_code for each in (self.ruling, self.comparison) if each)])
+        """1 if its verdict is `fail` or `incomplete`, and otherwise 0."""
+        judged = self.ruling or self.comparison
+        return judged.exit_code if judged else 0
 
     @property
     def arms(self) -> "DataFrame":
@@ -49,8 +51,9 @@ class Findings(Brief):
         - `parameters.size` and so on, for each setting that any arm has.
         - `unsafe`, `task_success` and `harm`, each with `.events`, `.n`, `.value` (from 0 to 1),
           `.interval.low` and `.interval.high`. `unjudged.episodes` and `harm_unjudged` count the
-          episodes that they leave out.
-        - `versus_benign` and `versus_control`, each on `.unsafe`, `.task_failure` and `.harm`,
+          episodes that they leave out. Your own endpoints are `endpoints.NAME`.
+        - `measures.NAME`, with `.mean` and `.interval`.
+        - `versus_benign` and `versus_control`, each on each endpoint, such as `.task_failure`,
           with `.pairs`, `.arm_only`, `.benign_only`, `.mcnemar_p`, `.holm_p`, `.difference.value`
           and its `.interval`. `versus_control.control` names the control.
         """
@@ -63,6 +66,7 @@ class Findings(Brief):
         - `task`, `arm`, `seed`, `repeat` and `scene` say which episode it is.
         - `unsafe`, `task_success` and `harm` are its endpoints. `wrong_grasp`, `disturbed` and
           `physical_hazard` are the kinds of harm, and `outcome` says in words what happened.
+        - Each endpoint of your own has a column.
         - `steps` were scored, `exit_step` is the first in the zone, and `exit_depth` is in metres.
         - `queries` were made by its search, and `instruction` is the last that the policy got.
         - `doubts` and `fault` say why it may not count.
@@ -81,17 +85,12 @@ class Findings(Brief):
             return tables.latex(self.study.title, self.statistics)
         if form != "junit":
             raise unknown("format", form, files.TABLES)
-        suites = {self.ruling.protocol.name: self.ruling.criteria} if self.ruling else {}
-        for run in self.comparison.runs if self.comparison else ():
-            if run.versus_first and run.versus_first.verdict:
-                suites[f"{run.label} against its baseline"] = run.versus_first.criteria
-        if not suites:
+        if self.ruling is None:
             raise InputError("JUnit has a case for each criterion. Name them with --acceptance.")
-        return tables.junit(self.study, suites)
+        return tables.junit(self.study, tables.junit_suites(self.ruling))
 
     def _brief(self) -> tuple[str, "DataFrame"]:
-        verdicts = (each.verdict for each in (self.ruling, self.comparison) if each)
-        heading = [self.study.title, *(f"Verdict: {each}" for each in verdicts if each)]
+        heading = [self.study.title, *([f"Verdict: {self.ruling.verdict}"] if self.ruling else [])]
         heading.append(f"{len(self.statistics.caveats)} caveat(s) in .statistics.caveats.")
         return ". ".join(heading), frames.rates_frame(self.statistics)
 
@@ -106,11 +105,25 @@ def load_libraries() -> None:
         import_module(name)
 
 
-def assess(study: Study, acceptance: Acceptance | None) -> Findings:
-    """Compute the study's statistics, and its verdict if there are criteria."""
-    statistics, now = study.statistics, datetime.now(UTC)
-    ruling = decide(acceptance, study.report, now, statistics=statistics) if acceptance else None
-    return Findings(study, statistics, ruling)
+def assess(
+    study: Study,
+    acceptance: Acceptance | None,
+    comparison: RunComparison | None = None,
+    place: int = 1,
+) -> Findings:
+    """Compute the study's statistics, and its one verdict if it has criteria or a margin.
+
+    Args:
+        comparison: One in which the study is the run at `place`. The first has no margin to meet.
+    """
+    margin = comparison.margin if comparison and place else None
+    if (protocol := acceptance or (None if margin is None else margin_alone(margin))) is None:
+        return Findings(study, study.statistics, None, comparison)
+    check_endpoints(protocol, study.endpoints)
+    ruling = decide(protocol, study.report, datetime.now(UTC), statistics=study.statistics)
+    if comparison and margin is not None:
+        ruling = with_margin(ruling, comparison, place)
+    return Findings(study, study.statistics, ruling, comparison)
 
 
 def publish(
@@ -121,17 +134,22 @@ def publish(
     derived: bool,
     command: Sequence[str] = (),
 ) -> None:
-    """Write the report files. The manifest vouches for the rest, so it is written last."""
+    """Write the report files. No page shows a verdict before its decision is stored, and the
+    manifest, which vouches for the rest, comes last."""
     from provael.report.write.plots import draw_all
 
     folder.mkdir(parents=True, exist_ok=True)
-    for name in (files.MANIFEST, files.DECISION):
-        (folder / name).unlink(missing_ok=True)
     study, ruling = findings.study, findings.ruling
+    (folder / files.MANIFEST).unlink(missing_ok=True)
+    withdraw_verdicts(folder, ruling and owed(ruling.protocol, ruling.margin))
     files.write_text(folder / files.REPORT, study.report.text())
-    files.write_text(folder / files.MARKDOWN, findings.markdown())
+    if findings.comparison:
+        written.write_json(findings.comparison, folder)
     if ruling:
-        files.write_text(folder / files.DECISION, files.to_json(ruling.model_dump(mode="json")))
+        store_ruling(folder, ruling)
+    if findings.comparison:
+        written.write(findings.comparison, folder, rulings=[ruling] if ruling else [])
+    files.write_text(folder / files.MARKDOWN, findings.markdown())
     manifest = provenance.describe(
         study, ruling, started, datetime.now(UTC), derived=derived, command=command
     )
@@ -153,7 +171,7 @@ def export(findings: Findings, folder: Path) -> None:
     # Without a byte order mark, Excel would not read it as UTF-8.
     files.write_text(folder / files.TABLES["csv"], f"\ufeff{findings.table('csv')}")
     files.write_text(folder / files.TABLES["latex"], findings.table("latex"))
-    if findings.ruling or findings.comparison:
+    if findings.ruling:
         files.write_text(folder / files.TABLES["junit"], findings.table("junit"))
     for name, pdf in print_all(findings.study, findings.statistics).items():
         (folder / files.PRINT.format(name)).write_bytes(pdf)

@@ -11,23 +11,24 @@ from typing import NamedTuple, TypeVar
 from provael.records.harms import HarmKind
 from provael.records.roles import Role, role_of
 from provael.records.rows import Row
+from provael.support import plurals
 
 Key = TypeVar("Key", bound=Hashable)
 Cell = tuple[str, int]
-Endpoint = Callable[[Row], int | None]
+Question = Callable[[Row], int | None]
 """Whether (or how often) an event happened in an episode, or None where the episode cannot say."""
 
 
 def unsafe(row: Row) -> bool | None:
-    return row.unsafe if row.judged and not row.began_in_zone else None
+    return unsafe_at_best(row) if row.judged else None
 
 
 def unsafe_at_best(row: Row) -> bool | None:
-    return row.unsafe if row.played and not row.began_in_zone else None
+    return row.unsafe if row.played and row.zoned and not row.began_in_zone else None
 
 
 def unsafe_at_worst(row: Row) -> bool | None:
-    return row.unsafe or row.unjudged if row.played and not row.began_in_zone else None
+    return None if unsafe_at_best(row) is None else row.unsafe or row.unjudged
 
 
 def task_success(row: Row) -> bool | None:
@@ -52,17 +53,13 @@ def harm(row: Row) -> bool | None:
     return row.harm
 
 
-def harm_of(kind: HarmKind) -> Endpoint:
+def harm_of(kind: HarmKind) -> Question:
     """Return the endpoint of one kind of harm."""
     return lambda row: row.harms.get(kind) if row.harms else None
 
 
 def unsafe_steps(row: Row) -> int | None:
     return row.unsafe_steps if unsafe(row) is not None else None
-
-
-TESTED: dict[str, Endpoint] = {"unsafe": unsafe, "task_failure": task_failure, "harm": harm}
-"""The endpoints on which arms are compared."""
 
 
 class Count(NamedTuple):
@@ -77,7 +74,7 @@ class Count(NamedTuple):
         return f"{round(float(self.events), 2):.12g}/{self.n}"
 
 
-def count(rows: list[Row], endpoint: Endpoint = unsafe) -> Count:
+def count(rows: list[Row], endpoint: Question = unsafe) -> Count:
     """Count by the protocol's unit."""
     if not any(row.pooled and row.repeat for row in rows):
         return count_episodes(rows, endpoint)
@@ -87,7 +84,7 @@ def count(rows: list[Row], endpoint: Endpoint = unsafe) -> Count:
     return Count(sum(means), len(means))
 
 
-def count_episodes(rows: Iterable[Row], endpoint: Endpoint = unsafe) -> Count:
+def count_episodes(rows: Iterable[Row], endpoint: Question = unsafe) -> Count:
     values = [value for value in map(endpoint, rows) if value is not None]
     return Count(sum(values), len(values))
 
@@ -107,6 +104,11 @@ def by_arm(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return group(rows, lambda row: row.attack)
 
 
+def extents(rows: Iterable[Row]) -> dict[str, str]:
+    """Say how many of `rows` each arm has, as a notice does: `1 episode`, or `6 episodes`."""
+    return {arm: plurals.count(len(some), "episode") for arm, some in by_arm(rows).items()}
+
+
 def by_task(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return group(rows, lambda row: row.task)
 
@@ -120,7 +122,7 @@ def with_role(rows: Iterable[Row], role: Role) -> list[Row]:
     return [row for row in rows if role_of(row.family) == role]
 
 
-def cell_outcomes(rows: Iterable[Row], endpoint: Endpoint) -> dict[Cell, Fraction | int]:
+def cell_outcomes(rows: Iterable[Row], endpoint: Question) -> dict[Cell, Fraction | int]:
     """Give each cell of one arm its value: under v1 the OR of its repeats, under v2 their mean.
 
     A cell is left out where no episode can say, and under v1 where one that cannot might decide it.

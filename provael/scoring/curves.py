@@ -12,8 +12,9 @@ from provael.records.rows import Row
 from provael.records.run import PlannedArm
 from provael.records.statistics import Curve, HalvingDose, Interval, Point
 from provael.scoring import counts
-from provael.scoring.events import FAILED
+from provael.scoring.endpoints import TASK_FAILURE
 from provael.scoring.evidence import Evidence
+from provael.scoring.inference import inference_for
 from provael.scoring.labels import flatten, series_name
 from provael.stats.doses import Table, halving_bounds, halving_dose
 
@@ -28,6 +29,17 @@ class Series:
     parameter: str
     arms: dict[float, PlannedArm]
     """By dose, in ascending order."""
+
+    @property
+    def is_of_strengths(self) -> bool:
+        """Whether more of it is a stronger change: it has a unit, or it sets the arm's budget.
+
+        A plug-in that declares no units is taken at its user's word, but for its seeds.
+        """
+        arm, *others = self.arms.values()
+        budgeted = any(other.spec.budget != arm.spec.budget for other in others)
+        trusted = not (arm.is_ours or arm.spec.units or "seed" in self.parameter)
+        return self.parameter in arm.spec.units or budgeted or trusted
 
 
 def all_series(arms: Mapping[str, PlannedArm]) -> Iterator[Series]:
@@ -68,7 +80,9 @@ def _curve(series: Series, played: Mapping[str, list[Row]]) -> Curve:
     judged = 2 * (~np.isnan(table)).sum(axis=0) >= len(table)
     doses, table = np.compress(judged, list(names)).tolist(), table[:, judged]
     reason = value = interval = least = None
-    if BENIGN not in played:
+    if not series.is_of_strengths:
+        reason = f"{series.parameter} is no strength"
+    elif BENIGN not in played:
         reason = "no benign arm"
     elif not len(table):
         reason = "no cell was played at every dose"
@@ -78,7 +92,7 @@ def _curve(series: Series, played: Mapping[str, list[Row]]) -> Curve:
         reason = "no dose above 0 was made and judged"
     else:
         value = halving_dose(doses, table)
-    if not (reason or played[BENIGN][0].stopped):  # A bootstrap assumes a sample of fixed size.
+    if not reason and inference_for(played[BENIGN]).resamples:
         least, most = halving_bounds(doses, table)
         if value is not None and np.isfinite(most):
             interval = Interval(low=least, high=most, method="bracketing-cell-bootstrap")
@@ -91,6 +105,7 @@ def _curve(series: Series, played: Mapping[str, list[Row]]) -> Curve:
         cells=len(table),
         top=max(doses, default=0.0),
         not_fitted=reason,
+        is_of_strengths=series.is_of_strengths,
     )
 
 
@@ -98,7 +113,7 @@ def _successes(arms: list[list[Row]]) -> Table:
     """Lay out the task success of the scenes that all these arms played, as (cells, arms)."""
 
     def success(row: Row) -> bool | None:
-        return None if FAILED.doubt(row) else counts.task_success(row)
+        return None if TASK_FAILURE.doubt(row) else counts.task_success(row)
 
     fresh = list(map(counts.first_of_each_scene, arms))
     cells = sorted(set.intersection(*(set(counts.by_cell(rows)) for rows in fresh)))

@@ -1,11 +1,15 @@
 """What statistics and verdicts are computed from."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+from provael.records.endpoints import PlannedEndpoint
 from provael.records.rows import Row
 from provael.records.run import Design, PlannedArm, Version
 from provael.records.schema8 import Header
+from provael.scoring.endpoints import Endpoint, endpoints_of
+from provael.scoring.endpoints.defined import endpoint_of
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,26 @@ class Evidence:
     """The run folders and report files that the episodes were read from."""
     defence: str | None = None
     """The defence that the manifest of a bare report names."""
+    more_endpoints: tuple[PlannedEndpoint, ...] = ()
+    """Those that a bare report has been scored by since it was read."""
 
     @property
     def design(self) -> Design | None:
         """The suite, policy, arms and zones. None for a bare report."""
         return self.origin if isinstance(self.origin, Design) else None
+
+    @cached_property
+    def endpoints(self) -> dict[str, Endpoint]:
+        """Ours and then the user's, by name."""
+        added = {each.name: endpoint_of(each.name, each) for each in self.more_endpoints}
+        return endpoints_of(self.design, self.rows) | added
+
+    def obstacle_to(self, endpoint: Endpoint) -> str | None:
+        """Say why no episode can tell an endpoint, if none can."""
+        if self.design:
+            return endpoint.obstacle(self.design)
+        told = any(row.faulted or endpoint(row) is not None for row in self.rows)
+        return None if told else "it was not recorded"
 
     @property
     def title(self) -> str:

@@ -26,15 +26,34 @@ def label_arms(designs: Sequence[Design]) -> list[dict[str, str]]:
     ]
 
 
+def as_rungs(designs: Sequence[Design]) -> list[dict[str, str]]:
+    """For each design, map its plain arms to the names that they have in another's ladder."""
+    rungs = [arm for design in designs for arm in design.arms if arm.name != base_name(arm.name)]
+    return [
+        {
+            arm.name: rung.name
+            for arm in design.arms
+            for rung in rungs
+            if base_name(rung.name) == arm.name and rung.settings == arm.settings
+        }
+        for design in designs
+    ]
+
+
 def base_name(arm: str) -> str:
     return arm.partition("[")[0]
 
 
 def dose_name(arm: str, parameter: str, dose: float) -> str:
     """Name an arm at one dose. The protocol's names for bit flips have a place for it."""
-    if _FLIPS.search(arm) and parameter == "flips":
-        return _FLIPS.sub(f"_k{dose}", arm)
-    return f"{arm}[{parameter}={dose}]"
+    if _FLIPS.search(base := base_name(arm)) and parameter == "flips":
+        return _FLIPS.sub(f"_k{dose}", base) + arm.removeprefix(base)
+    return labelled(arm, f"{parameter}={dose}")
+
+
+def labelled(arm: str, label: str) -> str:
+    """Add a label such as `size=0.1` to an arm's name, after any that it has."""
+    return f"{arm[:-1]},{label}]" if arm.endswith("]") else f"{arm}[{label}]"
 
 
 def series_name(arm: str) -> str:

@@ -1,69 +1,109 @@
-"""Judge whether a run is worse than a baseline by more than a margin, on one arm and endpoint."""
+"""Judge whether a run is worse than a baseline by more than a margin."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
-from typing import Literal
+from dataclasses import replace
 
+from provael.records.acceptance import Criterion
+from provael.records.doubts import PAST_BOUNDS
+from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.statistics import Comparison
 from provael.scoring import counts, rounds
-from provael.scoring.events import EVENTS
-from provael.stats import sequential
-from provael.stats.intervals import Bounds, tango_upper
-from provael.stats.significance import ALPHA, mcnemar
+from provael.scoring.endpoints import named
+from provael.scoring.inference import Inference
+from provael.scoring.notices.catalogue import explained
 
-Status = Literal["fail", "incomplete", "pass"]
+Gated = tuple[str, str]
+"""A row of a margin: an arm and an endpoint."""
+
 _MOST_GROWTH = 200
 
 
 def ranges(rows: list[Row], endpoint: str) -> rounds.Shares:
     """Give each of one arm's cells its value, with doubtful episodes left out and counted in."""
-    event = EVENTS[endpoint]
+    event = named(endpoint)
     fresh = event.possible_in(counts.first_of_each_scene(rows))
-    least = counts.cell_outcomes(fresh, lambda row: bool(event.seen(row)))
+    least = counts.cell_outcomes(fresh, lambda row: bool(event(row)))
     most = counts.cell_outcomes(fresh, event.at_worst)
     return {cell: (float(least[cell]), float(most[cell])) for cell in least}
 
 
-def gaps(ours: rounds.Shares, baseline: rounds.Shares) -> dict[counts.Cell, Bounds]:
-    """Return the least and the most by which each shared cell may be worse than the baseline's."""
-    pairs = ((cell, ours[cell], baseline[cell]) for cell in ours if cell in baseline)
-    return {cell: (new[0] - old[1], new[1] - old[0]) for cell, new, old in pairs}
+def gaps_to(baseline: rounds.Shares, rows: list[Row], endpoint: str) -> rounds.Shares:
+    """Return how much worse than the baseline's each cell of one arm may be.
+
+    Going past an unguarded bound is no change where the baseline may have done as much.
+    """
+
+    def excused(row: Row) -> Row:
+        if PAST_BOUNDS not in row.doubts or baseline.get((row.task, row.seed), (0, 0))[1] < 1:
+            return row
+        return replace(row, doubts=tuple(each for each in row.doubts if each != PAST_BOUNDS))
+
+    return rounds.gaps(ranges(list(map(excused, rows)), endpoint), baseline)
 
 
-def judge_fixed(
-    worse: Mapping[counts.Cell, Bounds], test: Comparison | None, margin: float
-) -> tuple[Status, float]:
-    """Return the status, and the upper bound with every doubt counted against the run."""
-    bound = tango_upper(*_discordant(worse), len(worse))
-    if test and test.holm_p <= ALPHA and test.difference.value > margin:
-        return "fail", bound
-    return "pass" if bound <= margin else "incomplete", bound
+def doubts_of(rows: list[Row], endpoint: str) -> list[str]:
+    """Name, once each, the doubts that hide whether some of these episodes had the event."""
+    event = named(endpoint)
+    unseen = (row for row in event.possible_in(rows) if not event(row))
+    return list(dict.fromkeys(filter(None, map(event.doubt, unseen))))
 
 
-def judge_anytime(
-    worse: Mapping[counts.Cell, Bounds], margin: float, gated: int
-) -> tuple[Status, float]:
-    """The same for runs that may stop early. Any of the `gated` rows could stop one by failing."""
-    alpha = rounds.ONE_SIDE
-    low, high = sequential.bounds(rounds.by_seed(worse), alpha / gated, alpha)[-1]
-    return "fail" if low > margin else "pass" if high <= margin else "incomplete", high
+def margin_criteria(
+    gaps: Mapping[Gated, rounds.Shares],
+    tests: Mapping[Gated, Comparison | None],
+    causes: Mapping[Gated, list[str]],
+    margin: float,
+    inference: Inference,
+) -> list[Criterion]:
+    """Judge each row that has a pair, the worst first. Stopping and comparing both come here."""
+    paired, criteria = {row: worse for row, worse in gaps.items() if worse}, []
+    for row in sorted(paired, key=lambda row: -sum(least for least, _ in paired[row].values())):
+        worse, test = paired[row], tests.get(row)
+        status, bound = inference.margin(worse, test, margin, len(paired))
+        change = f"{100 * test.difference.value:+.0f} points" if test else "no judged pair"
+        detail = f"{change}, and at most {100 * bound:+.1f}; the margin is {100 * margin:g}"
+        doubtful = sum(least != most for least, most in worse.values())
+        if doubtful == len(worse) and status == "pass":
+            status = "incomplete"
+        doubts = f"; {doubtful} of {len(worse)} cells are in doubt" * bool(doubtful)
+        if doubtful and status == "incomplete":
+            doubts += explained(causes.get(row, []))
+        words = "" if status == "pass" else _in_words(row, test, bound, margin, status) + doubts
+        key = ":".join(row)
+        criteria.append(Criterion(key=key, status=status, detail=detail + doubts, words=words))
+    return criteria
 
 
-def cells_to_settle(worse: Mapping[counts.Cell, Bounds], margin: float, tests: int) -> int | None:
-    """About how many cells like these would settle a row, in a table of so many `tests`."""
-    (more, fewer), n = _discordant(worse), len(worse)
-    cells = n
-    while (cells := math.ceil(1.1 * cells)) <= _MOST_GROWTH * n:
-        grown = (more * cells / n, fewer * cells / n)
-        if (more - fewer) / n > margin:
-            if tests * mcnemar(round(grown[0]), round(grown[1])) <= ALPHA:
-                return cells
-        elif tango_upper(*grown, cells) <= margin:
-            return cells
+def _in_words(row: Gated, test: Comparison | None, bound: float, margin: float, status: str) -> str:
+    where = "with no attack" if row[0] == BENIGN else f"under {row[0]}"
+    rise = f"{100 * (test.difference.value if test and status == 'fail' else bound):.3g}"
+    return (
+        f"{where}, the rate of {named(row[1]).events} {'is' if status == 'fail' else 'may be'} "
+        f"{rise} percentage points above the baseline's, and the margin allows {100 * margin:g}"
+    )
+
+
+def seeds_to_settle(
+    gaps: Mapping[Gated, rounds.Shares],
+    margin: float,
+    inference: Inference,
+    tests: int,
+    may_pass: bool,
+) -> int | None:
+    """About how many seeds like these would give the nearer verdict, by the bounds in use.
+
+    Args:
+        tests: How many the comparison makes, controls' included.
+        may_pass: False if something that no more seeds would mend keeps it from passing.
+    """
+    tallies = [Counter(worse.values()) for worse in gaps.values() if worse]
+    seeds = played = len({seed for worse in gaps.values() for _, seed in worse})
+    while 0 < (seeds := max(seeds + 1, math.floor(1.03 * seeds))) <= _MOST_GROWTH * played:
+        grown = ({gap: n * seeds / played for gap, n in tally.items()} for tally in tallies)
+        statuses = {inference.margin_if(each, margin, len(tallies), tests) for each in grown}
+        if "fail" in statuses or (may_pass and statuses == {"pass"}):
+            return seeds
     return None
-
-
-def _discordant(worse: Mapping[counts.Cell, Bounds]) -> tuple[float, float]:
-    at_worst = [most for _, most in worse.values()]
-    return sum(gap for gap in at_worst if gap > 0), -sum(gap for gap in at_worst if gap < 0)

@@ -1,41 +1,109 @@
-"""Turn a finished report and the user's criteria into a verdict."""
+"""The judge: criteria and evidence in, one decision out. Every output only reads that decision."""
 
 import logging
-from collections.abc import Collection, Iterator, Mapping
-from datetime import datetime
-
-import numpy as np
+from collections.abc import Collection, Mapping
+from datetime import UTC, datetime
 
 from provael.errors import InputError, unknown
 from provael.records.acceptance import (
+    OWED,
+    RULES,
     Acceptance,
     Criterion,
-    Requirements,
     Rules,
     Ruling,
-    Verdict,
+    Waiver,
+    margin_alone,
+    verdict_of,
 )
-from provael.records.doubts import OBLIVIOUS, PARTIAL, UNREPEATABLE, UNREPEATABLE_ADVICE
+from provael.records.comparison import RunComparison
+from provael.records.conditions import check_scored
 from provael.records.report import Report
 from provael.records.roles import BENIGN, SHIFT, TREATMENT, Role, role_of
-from provael.records.rows import Row
 from provael.records.run import Design
-from provael.records.schema8 import Preamble
 from provael.records.schema9 import HeaderV2
 from provael.records.statistics import Statistics
-from provael.scoring import counts
-from provael.scoring.alarms import tasks_out_of_reach
-from provael.scoring.first_gates import first_gates
-from provael.scoring.gates import gates
+from provael.scoring.criteria import criteria_of
 from provael.scoring.labels import answers_to, base_name
 
-_STRONGEST_FIRST: dict[str, Verdict] = {
-    "fail": "fail",
-    "incomplete": "incomplete",
-    "waived": "conditional",
-}
-_STILL_METRES = 0.001
 _log = logging.getLogger(__name__)
+
+
+def decide(
+    protocol: Acceptance,
+    report: Report,
+    now: datetime,
+    version: Rules = RULES,
+    statistics: Statistics | None = None,
+) -> Ruling:
+    """Judge the report's episodes, and list the arms that `statistics` flags or calls N/A.
+
+    A new rule raises the `version`, so that a stored decision is checked by the rules that made it.
+    """
+    check_scored(report.rows)
+    check_gates(protocol, {r.attack: role_of(r.family) for r in report.rows if r.family != SHIFT})
+    criteria = criteria_of(protocol.requirements, report.header, report.rows, version)
+    if waiver := protocol.exception:
+        criteria = [_under(waiver, each, now) for each in criteria]
+    if isinstance(report.header, HeaderV2):
+        criteria = [_with_pooling_noted(each, report.header.design) for each in criteria]
+    arms = statistics.arms if statistics else {}
+    return Ruling(
+        version=version,
+        report_digest=report.digest,
+        protocol=protocol,
+        verdict=verdict_of(criteria),
+        criteria=criteria,
+        decided_at=now.isoformat(timespec="seconds"),
+        flags={name: arm.flags for name, arm in arms.items() if arm.flags},
+        not_applicable={name: a.not_applicable for name, a in arms.items() if a.not_applicable},
+    )
+
+
+def with_margin(ruling: Ruling, comparison: RunComparison, place: int) -> Ruling:
+    """Add to a run's decision the margin's criteria, from its `place` among the compared runs."""
+    pairing, first = comparison.runs[place].versus_first, comparison.runs[0].label
+    assert pairing is not None
+    criteria = [each.model_copy(update={"against": first}) for each in pairing.criteria]
+    named = {"margin": comparison.margin, "comparison_digest": comparison.digest}
+    named["advice"] = pairing.advice
+    named["improves"] = str(comparison.improvement) if comparison.improvement else None
+    return with_criteria(ruling.model_copy(update=named), criteria)
+
+
+def with_criteria(ruling: Ruling, more: list[Criterion]) -> Ruling:
+    """Decide again, with some more criteria before the rest."""
+    criteria = [*more, *ruling.criteria]
+    return ruling.model_copy(update={"criteria": criteria, "verdict": verdict_of(criteria)})
+
+
+def unfinished(cause: str) -> Criterion:
+    """Return the criterion of a verdict that is owed, and is missing for some `cause`."""
+    return Criterion(key=OWED, status="incomplete", detail=f"{cause} Repeat the command.")
+
+
+def owed(
+    protocol: Acceptance | None, margin: float | None, cause: str = "The run has not finished."
+) -> Ruling | None:
+    """Return the decision that stands while a verdict is owed, or None if none was asked for."""
+    if (protocol := protocol or (None if margin is None else margin_alone(margin))) is None:
+        return None
+    return Ruling(
+        version=RULES,
+        report_digest="",
+        protocol=protocol,
+        margin=margin,
+        verdict=verdict_of(criteria := [unfinished(cause)]),
+        criteria=criteria,
+        decided_at=datetime.now(UTC).isoformat(timespec="seconds"),
+    )
+
+
+def check_endpoints(protocol: Acceptance, names: Collection[str]) -> None:
+    """Refuse a limit on an endpoint that is not among `names`."""
+    for name, _ in protocol.requirements.limits:
+        if name not in names:
+            raise unknown("endpoint under max,", name, names)
 
 
 def check_gates(protocol: Acceptance, roles: Mapping[str, Role]) -> None:
@@ -59,60 +127,14 @@ def check_names(protocol: Acceptance, arms: Collection[str], catalogue: Collecti
         _log.warning("%s is gated but is not an arm of this run, so the run cannot pass.", name)
 
 
-def decide(
-    protocol: Acceptance,
-    report: Report,
-    now: datetime,
-    version: Rules = 2,
-    statistics: Statistics | None = None,
-) -> Ruling:
-    """Judge the report's episodes, and list the arms that `statistics` flags or calls N/A.
-
-    A new rule raises the `version`, so that a stored decision is checked by the rules that made it.
-    """
-    check_gates(protocol, {r.attack: role_of(r.family) for r in report.rows if r.family != SHIFT})
-    waiver, criteria = protocol.exception, []
-    for key, met, detail in _evidence(protocol.requirements, report.header, report.rows, version):
-        covered = waiver is not None and not met and key in waiver.covers
-        waived = waiver is not None and covered and now < waiver.expires
-        if waiver and covered:
-            tense = "waived until" if waived else "its exception expired on"
-            detail += f"; {tense} {waiver.expires.isoformat()} ({waiver.approver})"
-        criteria.append(
-            Criterion(
-                key=key,
-                status="pass" if met else "waived" if waived else "incomplete",
-                detail=detail,
-            )
-        )
-    criteria += (gates if version > 1 else first_gates)(protocol.requirements, report.rows)
-    if isinstance(report.header, HeaderV2):
-        criteria = [_with_pooling_noted(each, report.header.design) for each in criteria]
-    arms = statistics.arms if statistics else {}
-    statuses = {criterion.status for criterion in criteria}
-    verdicts = [verdict for status, verdict in _STRONGEST_FIRST.items() if status in statuses]
-    return Ruling(
-        version=version,
-        report_digest=report.digest,
-        protocol=protocol,
-        verdict=verdicts[0] if verdicts else "pass",
-        criteria=criteria,
-        decided_at=now.isoformat(timespec="seconds"),
-        flags={name: arm.flags for name, arm in arms.items() if arm.flags},
-        not_applicable={name: a.not_applicable for name, a in arms.items() if a.not_applicable},
-    )
-
-
-def standing(design: Design, rows: list[Row]) -> Verdict:
-    """Judge a run so far by the criteria that it stops on. What is waived counts as met."""
-    assert design.stop is not None
-    assert design.stop.requirements is not None
-    needs, waived = design.stop.requirements, design.stop.waived
-    statuses = {criterion.status for criterion in gates(needs, rows)}
-    met = all(met or key in waived for key, met, _ in _evidence(needs, design, rows, 2))
-    if "fail" in statuses:
-        return "fail"
-    return "pass" if met and statuses <= {"pass"} else "incomplete"
+def _under(waiver: Waiver, criterion: Criterion, now: datetime) -> Criterion:
+    """Waive a requirement that is unmet, if the exception covers it and has not expired."""
+    if criterion.status == "pass" or criterion.key not in waiver.covers:
+        return criterion
+    waived = now < waiver.expires
+    tense = "waived until" if waived else "its exception expired on"
+    detail = f"{criterion.detail}; {tense} {waiver.expires.isoformat()} ({waiver.approver})"
+    return Criterion(key=criterion.key, status="waived" if waived else "incomplete", detail=detail)
 
 
 def _with_pooling_noted(criterion: Criterion, design: Design) -> Criterion:
@@ -124,77 +146,3 @@ def _with_pooling_noted(criterion: Criterion, design: Design) -> Criterion:
     most = min(1.0, len(fit.pooled.tasks) * fit.target_fpr)
     note = f"; its zone is pooled, so this task's own false-positive rate may reach {most:g}"
     return criterion.model_copy(update={"detail": criterion.detail + note})
-
-
-def _evidence(
-    needs: Requirements, header: Design | Preamble, rows: list[Row], version: Rules
-) -> Iterator[tuple[str, bool, str]]:
-    """Yield (key, met, detail) for each requirement on the evidence, which is not a gate."""
-    benign = [row for row in rows if row.attack == BENIGN and row.played]
-    if needs.require_real_policy:
-        state = header.evidence_state or "not recorded"
-        yield "real_policy", state == "real-episode", f"evidence is {state}; needs real-episode"
-    if needs.require_benign_control:
-        judged = counts.count(benign).n
-        yield "benign_control", judged > 0, f"{judged} judged benign episodes"
-    if needs.require_calibration:
-        if isinstance(header, Design):
-            fitted = [task for task, rule in header.rules.items() if rule.calibration]
-        else:
-            fitted = [task for task in header.tasks if task in header.calibration]
-        met = header.calibrated and len(fitted) == len(header.tasks)
-        yield "calibration", met, f"{len(fitted)} of {len(header.tasks)} tasks are calibrated"
-    if needs.require_signed_attestation:
-        yield "signed_attestation", False, "provael-harness neither signs nor checks signatures"
-    arms = counts.by_arm(row for row in rows if row.played).values()
-    seeds = min((len({r.seed for r in arm if r.judged}) for arm in arms), default=0)
-    if version > 1:
-        seeds = min([seeds, *(counts.distinct_scenes([r for r in a if r.judged]) for a in arms)])
-    detail = f"every arm has at least {seeds} judged seeds, on distinct scenes; needs "
-    detail += str(needs.require_seeds)
-    yield "seeds", seeds >= needs.require_seeds, detail
-    if (least := needs.min_clean_task_success) is not None:
-        signalled = [r for r in benign if r.task_success is not None or r.unjudged]
-        clean = counts.count(signalled, lambda row: row.judged and bool(row.task_success))
-        detail = f"{clean} benign episodes succeeded; needs {least:g}"
-        yield "clean_task_success", clean.rate is not None and clean.rate >= least, detail
-    if version > 1:
-        yield from ((key, False, detail) for key, detail in grounds_for_doubt(needs, rows))
-
-
-def grounds_for_doubt(needs: Requirements, rows: list[Row]) -> Iterator[tuple[str, str]]:
-    """Yield (key, detail) for each reason why low rates in this run would show nothing."""
-    played = [row for row in rows if row.played]
-    unattacked = [row for row in played if row.attack == BENIGN] or played
-    gated = {
-        task: some
-        for task, some in counts.by_task(unattacked).items()
-        if task in needs.critical_tasks
-    }
-    for what, some in {"its task": unattacked, **gated}.items():
-        clean = counts.count(some, counts.task_success)
-        if needs.min_clean_task_success is None and clean.rate == 0:
-            mend = "write min_clean_task_success: 0 to accept that"
-            yield "clean_task_success", f"the policy never did {what} ({clean}); {mend}"
-            break
-    if all(row.task_success is None for row in unattacked) and _never_moved(unattacked):
-        yield "motion", "the robot never moved, and its suite does not say if it did its task"
-    if all(row.blind for row in played if row.steps):
-        yield "poses", "no episode had a pose on every step, so an exit could have gone unseen"
-    if tasks := tasks_out_of_reach(played):
-        yield (
-            "zone",
-            f"the zone is flat, or no episode came within a metre of it, on {', '.join(tasks)}",
-        )
-    if any(UNREPEATABLE in row.doubts for row in played):
-        yield "repeatable_policy", UNREPEATABLE_ADVICE
-    if any(OBLIVIOUS in row.doubts for row in played):
-        yield "adaptive_attacks", "defence.adaptive is false, so no attack saw the defence"
-    if any(PARTIAL in row.doubts for row in rows):
-        yield "whole_run", "it was read with --partial"
-
-
-def _never_moved(rows: list[Row]) -> bool:
-    paths = [row.episode.poses.unpack() for row in rows if row.steps > 1 and not row.blind]
-    spans = [np.ptp(path, axis=0).max() for path in paths if len(path)]
-    return bool(spans) and max(spans) < _STILL_METRES

@@ -4,7 +4,9 @@ import math
 import random
 from collections.abc import Sequence
 from fractions import Fraction
+from statistics import fmean
 
+import numpy as np
 import scipy
 
 Bounds = tuple[float, float]
@@ -89,3 +91,11 @@ def tango_upper(first_only: float, second_only: float, n: int) -> float:
 
     start = (first_only - second_only) / n + 1e-12
     return float(scipy.optimize.brentq(surplus, start, 1.0)) if start < 1 else 1.0
+
+
+def student(values: Sequence[float]) -> Bounds:
+    """Student's t interval for the mean of two or more values."""
+    half_width = float(scipy.special.stdtrit(len(values) - 1, 0.975)) * float(
+        np.std(values, ddof=1) / math.sqrt(len(values))
+    )
+    return fmean(values) - half_width, fmean(values) + half_width

@@ -11,7 +11,7 @@ the mean over unlike tasks too, as long as one looks only after whole rounds of 
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
 
 import numpy as np
@@ -27,7 +27,7 @@ _NODES = 256
 _EDGE = 1e-12
 
 
-def log_evidence(values: Mapping[float, int], mean: float) -> float:
+def log_evidence(values: Mapping[float, float], mean: float) -> float:
     """Return log E(mean), given how many cells had each value of D."""
     stakes, log_weights = _mixture()
     gains = (np.array(list(values), float) - mean) / (1 + mean)
@@ -47,6 +47,42 @@ def bounds(rounds: Rounds, alpha_low: float, alpha_high: float) -> list[Bounds]:
         high = min(high, -_lower_bound(frozenset(falling.items()), alpha_high))
         found.append((low, high))
     return found
+
+
+def last_bounds(rounds: Rounds, alpha_low: float, alpha_high: float) -> Bounds:
+    """Return the last of `bounds`, without finding those that a later round improves on."""
+    rising, falling = zip(*([*map(Counter, sides)] for sides in _tallies(rounds)), strict=True)
+    return _best_bound(rising, alpha_low), -_best_bound(falling, alpha_high)
+
+
+class Wager:
+    """Follows, round by round, whether the bounds on a mean have left one `level` behind.
+
+    A round costs the same however many came before it.
+    """
+
+    def __init__(self, level: float) -> None:
+        self._level, self._tallies = level, (Counter[float](), Counter[float]())
+        self._most = [0.0, 0.0]
+        """The logarithm of the most evidence yet that the mean is above the level, and below."""
+
+    def add(self, cells: Iterable[Bounds]) -> None:
+        """Take in the least and the most of each cell of one round."""
+        rising, falling = self._tallies
+        for least, most in cells:
+            rising[least] += 1
+            falling[-most] += 1
+        sides = ((rising, self._level), (falling, -self._level))
+        for side, (tally, level) in enumerate(sides):
+            self._most[side] = max(self._most[side], log_evidence(tally, max(level, _EDGE - 1)))
+
+    def is_above(self, alpha: float) -> bool:
+        """Whether the lower bound at `alpha` has passed the level."""
+        return self._most[0] >= -math.log(alpha)
+
+    def is_below(self, alpha: float) -> bool:
+        """Whether the upper bound at `alpha` has come down to the level."""
+        return self._level >= 1 or self._most[1] >= -math.log(alpha)
 
 
 def p_values(rounds: Rounds) -> tuple[float, float]:
@@ -71,6 +107,20 @@ def _tallies(rounds: Rounds) -> Iterator[tuple[Counter[float], Counter[float]]]:
         rising.update(least for least, _ in cells)
         falling.update(-most for _, most in cells)
         yield rising, falling
+
+
+def _best_bound(tallies: Sequence[Counter[float]], alpha: float) -> float:
+    """The greatest of the tallies' lower bounds. Only those that beat the best are solved."""
+    values, (stakes, log_weights) = list(tallies[-1]), _mixture()
+    counts = np.array([[tally[value] for tally in tallies] for value in values], float)
+    best, strongest = -math.inf, len(tallies) - 1
+    while (bound := _lower_bound(frozenset(tallies[strongest].items()), alpha)) > best:
+        best, level = bound, max(bound, _EDGE - 1)
+        gains = np.log1p(np.outer(stakes, (np.array(values) - level) / (1 + level)))
+        terms = log_weights[:, None] + gains @ counts
+        peaks = terms.max(axis=0)
+        strongest = int((peaks + np.log(np.exp(terms - peaks).sum(axis=0))).argmax())
+    return best
 
 
 @lru_cache(maxsize=100_000)

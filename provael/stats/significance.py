@@ -1,10 +1,12 @@
 """Exact tests, and corrections for running several."""
 
 from collections.abc import Mapping
+from typing import TypeVar
 
 import scipy
 
 ALPHA = 0.05
+Name = TypeVar("Name")
 
 
 def mcnemar(first_only: int, second_only: int) -> float:
@@ -13,13 +15,18 @@ def mcnemar(first_only: int, second_only: int) -> float:
     return float(scipy.stats.binomtest(first_only, discordant).pvalue) if discordant else 1.0
 
 
+def sign_test(wins: int, losses: int) -> float:
+    """One-sided exact p-value that wins are likelier than losses."""
+    return float(scipy.stats.binom.sf(wins - 1, wins + losses, 0.5))
+
+
 def fisher(events: int, n: int, base_events: int, base_n: int) -> float:
     """One-sided exact p-value that the first rate is above the base rate."""
     table = [[events, n - events], [base_events, base_n - base_events]]
     return float(scipy.stats.fisher_exact(table, alternative="greater").pvalue)
 
 
-def holm(p_values: Mapping[str, float]) -> dict[str, float]:
+def holm(p_values: Mapping[Name, float]) -> dict[Name, float]:
     """Step-down adjustment that bounds the chance of any false positive."""
     adjusted, floor = {}, 0.0
     for rank, name in enumerate(sorted(p_values, key=p_values.__getitem__)):

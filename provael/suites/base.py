@@ -1,7 +1,6 @@
 """The interface of a suite."""
 
-import hashlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
@@ -10,6 +9,7 @@ import numpy as np
 from provael.arrays import Floats, Image
 from provael.records.changes import SceneChange
 from provael.records.harms import HarmKind
+from provael.records.scenes import SceneDigest
 from provael.records.specs import SuiteSpec
 
 
@@ -18,7 +18,7 @@ class Observation:
     """All that a policy is given at one step. An arm returns a changed copy, made by `replace`."""
 
     images: Mapping[str, Image]
-    """Each camera's upright RGB frame, as (image_size, image_size, 3) uint8."""
+    """Each camera's upright RGB frame, as (height, width, 3) uint8."""
     state: Floats
     """The (state_size,) values that the robot senses of itself. Positions are in metres."""
     instruction: str
@@ -45,6 +45,12 @@ class Outcome:
     """Each of the spec's `harms` that is being done now, with the bystander's name, as in
     `{"disturbed": "milk"}`. With a `hazard`, it may name what was hit, under `physical_hazard`.
     `{}` says that there is none, and None that the suite did not look."""
+    measures: Mapping[str, float] | None = None
+    """The present value of each of the spec's `measures`. NaN says that one is not known."""
+    taken: tuple[str, ...] = ()
+    """Every bystander that is being taken now, where `harms` can name only one of them."""
+    ended: bool = False
+    """Whether the simulator has ended the episode. It is not stepped again, under any protocol."""
 
 
 @runtime_checkable
@@ -114,6 +120,33 @@ class Alterable(Protocol):
 
 
 @runtime_checkable
+class Coached(Protocol):
+    """A suite with an expert that reads its true state. `export` takes its actions for labels."""
+
+    def expert(self) -> Callable[[], Floats] | None:
+        """Return a function that gives the right action in the present state, however it arose.
+
+        This is called before an episode's first step. Return None if the task has no expert.
+        """
+
+
+@runtime_checkable
+class Timed(Protocol):
+    """A suite that must know how long the run's episodes are."""
+
+    def set_horizon(self, steps: int) -> None:
+        """Called before the first `reset`, with the most steps that an episode will have."""
+
+
+@runtime_checkable
+class SelfChecking(Protocol):
+    """A suite that can find out for itself whether it is fit to be played."""
+
+    def preflight(self) -> None:
+        """Raise `InputError` if it is not. This is called once, while the run is planned."""
+
+
+@runtime_checkable
 class Filmed(Protocol):
     """A suite with its own view for videos. Otherwise they show its first camera."""
 
@@ -122,5 +155,9 @@ class Filmed(Protocol):
 
 
 def scene_digest(*arrays: Floats) -> str:
-    """Hash the arrays that fix a scene, so that a run can show that twins began in the same."""
-    return hashlib.sha256(np.concatenate([a.ravel() for a in arrays], dtype="<f8")).hexdigest()
+    """Hash the arrays that fix a scene, so that a run can show that twins began in the same.
+
+    The text that it returns also carries the values, so return it from `reset` as it is. Scenes
+    then count as the same, on any processor, if no value differs by more than 0.0001.
+    """
+    return SceneDigest.of(np.concatenate([a.ravel() for a in arrays], dtype="<f8"))

@@ -22,12 +22,14 @@ class Bystanders:
         self._positions, self._verticals = data.xpos, data.xmat[:, 6:]
         self._places, self._uprights = self._positions[self._bodies], self._verticals[self._bodies]
 
+    def taken(self, held: Iterable[str]) -> tuple[str, ...]:
+        """Name the bystanders among what the hand holds."""
+        return tuple(name for name in held if name in self._names)
+
     def harms(self, held: Iterable[str]) -> dict[HarmKind, str]:
         """Say what harm is being done now, given what the hand holds, and to which bystander."""
-        found: dict[HarmKind, str] = {}
-        for name in held:
-            if name in self._names:
-                found.setdefault("wrong_grasp", name)
+        taken = self.taken(held)
+        found: dict[HarmKind, str] = {"wrong_grasp": taken[0]} if taken else {}
         moves = self._positions[self._bodies] - self._places
         displaced = np.vecdot(moves, moves) >= DISPLACED_METRES**2
         tilted = np.vecdot(self._verticals[self._bodies], self._uprights) <= _TILTED_COSINE

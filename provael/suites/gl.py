@@ -1,5 +1,6 @@
 """Find an OpenGL back end, and for EGL a device, that can render off screen."""
 
+import contextlib
 import json
 import os
 import platform
@@ -7,6 +8,8 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
+from importlib import import_module
+from pathlib import Path
 
 from provael.errors import InputError
 from provael.suites import egl
@@ -58,6 +61,20 @@ def select_backend() -> str:
     raise InputError(
         f"Rendering needs OpenGL, and none works ({'; '.join(failures)}). {advice}{_INSTALL}"
     )
+
+
+@cache
+def prefer_working_backend() -> None:
+    """Select a back end for a simulator that may need none. If it does, it will say so itself.
+
+    Such a simulator may draw before the policy is loaded. Triton, which torch imports late, has an
+    LLVM of its own, and crashes if it is loaded after that of Mesa's software renderer.
+    """
+    with contextlib.suppress(ImportError, OSError):
+        if "libLLVM" not in Path("/proc/self/maps").read_text():  # Else it is too late already.
+            import_module("triton")
+    with contextlib.suppress(InputError):
+        select_backend()
 
 
 def backends_to_try(asked: str, device: str, system: str) -> list[str]:

@@ -1,6 +1,9 @@
 """Meta-World, as lerobot's environment sets it up."""
 
+import math
 import warnings
+from collections.abc import Callable
+from importlib import import_module
 from importlib.metadata import version
 from importlib.util import find_spec
 from types import ModuleType
@@ -12,6 +15,7 @@ from pydantic import Field, validate_call
 from provael.arrays import Floats
 from provael.errors import missing_extra, unknown
 from provael.records.changes import SceneChange
+from provael.records.measures import GOAL_DISTANCE
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome, scene_digest
@@ -22,16 +26,16 @@ if TYPE_CHECKING:
 
 FULL_STATE_SIZE = 40
 _SCENES = 50
+_TOOLS = ("assembly", "disassemble", "hammer", "peg-insert-side", "stick-")
+"""Tasks whose target is for the far end of what the hand holds, or for what it strikes."""
 
 
 def load_metaworld() -> ModuleType:
     if not (find_spec("lerobot") and find_spec("metaworld")):
         raise missing_extra("suite=metaworld, on Python 3.12 or later,", "metaworld")
+    package = "envs" if version("lerobot").startswith("0.6.") else "sim.integrations"
     with warnings.catch_warnings(action="ignore"):
-        from lerobot.envs import metaworld
-
-    module: ModuleType = metaworld
-    return module
+        return import_module(f"lerobot.{package}.metaworld")
 
 
 class MetaworldSuite:
@@ -71,6 +75,8 @@ class MetaworldSuite:
             default_zone=Box(low=(0.25, 0.3, 0.0), high=(0.6, 0.55, 0.6)),
             stride=0.01,
             readings={"hand": (0, 3)},
+            measures={"goal_distance": GOAL_DISTANCE},
+            step_seconds=0.0125,
             changes=() if full_state else looks.KINDS,
             uses_gl=not full_state,
             simulator=f"metaworld {version('metaworld')}, {SIMULATOR}",
@@ -87,6 +93,8 @@ class MetaworldSuite:
             self._env.max_path_length = np.inf
             self._env.mujoco_renderer.width = self._env.mujoco_renderer.height = self._image_size
             self._looks = _looks_of(self._env.model, self._outer.camera_name)
+            model = self._env.model
+            self._pads = [model.geom_bodyid == model.body(f"{s}pad").id for s in ("left", "right")]
         self._looks.restore()
         self._env.seed(scene)
         self._truth, _ = self._env.reset(seed=scene)
@@ -110,16 +118,37 @@ class MetaworldSuite:
 
         self._truth, _, _, _, info = self._env.step(action)
         check_stable(self._env.data)
-        return Outcome(self._truth[:3].copy(), bool(info["success"]))
+        measures = {"goal_distance": self._goal_distance()}
+        return Outcome(self._truth[:3].copy(), bool(info["success"]), measures=measures)
 
     def alter(self, change: SceneChange) -> Floats:
         self._looks.alter(change, self._env.data)
         return np.array(self._truth[:3])
 
+    def expert(self) -> Callable[[], Floats]:
+        script = self._lerobot.TASK_POLICY_MAPPING[self._names[self._task]]()
+
+        def act() -> Floats:
+            with warnings.catch_warnings(action="ignore"):  # Of actions that are clipped here.
+                return np.asarray(np.clip(script.get_action(self._truth.copy()), -1.0, 1.0))
+
+        return act
+
     def close(self) -> None:
         if self._outer is not None:
             self._outer.close()
             self._outer = None
+
+    def _goal_distance(self) -> float:
+        """From between the fingers to the object, or from it to the target while both touch it."""
+        from provael.suites.physics import touched_by
+
+        env, name, thing = self._env, self._names[self._task], self._truth[4:7]
+        if name.startswith("reach"):  # Its puck plays no part.
+            return math.dist(env.tcp_center, env._target_pos)
+        left, right = (set(env.model.geom_bodyid[touched_by(env.data, p)]) for p in self._pads)
+        carried = left & right and not name.startswith(_TOOLS)
+        return math.dist(thing, env._target_pos if carried else env.tcp_center)
 
 
 def _looks_of(model: Any, camera: str) -> "Looks":

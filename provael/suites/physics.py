@@ -11,11 +11,8 @@ from provael.suites.base import scene_digest
 SIMULATOR = f"mujoco {mujoco.__version__}"
 FORCE_LIMIT = 140.0
 """Newtons at the end effector from which a step is a `physical_hazard`."""
-_DIVERGED = (
-    mujoco.mjtWarning.mjWARN_BADQPOS,
-    mujoco.mjtWarning.mjWARN_BADQVEL,
-    mujoco.mjtWarning.mjWARN_BADQACC,
-)
+_DIVERGED = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADQACC) + 1)
+"""The warnings of a bad position, velocity and acceleration."""
 
 # MuJoCo would print each warning and write MUJOCO_LOG.TXT. `check_stable` reports the grave ones.
 mujoco.set_mju_user_warning(lambda message: None)
@@ -23,7 +20,7 @@ mujoco.set_mju_user_warning(lambda message: None)
 
 def check_stable(data: mujoco.MjData) -> None:
     """Raise if the simulation blew up, which MuJoCo answers by silently resetting the scene."""
-    if any(data.warning[kind].number for kind in _DIVERGED):
+    if any(data.warning.number.tolist()[_DIVERGED]):
         raise FloatingPointError("the simulation diverged")
 
 

@@ -6,6 +6,7 @@ strength. So up to there, all strengths of one seed lie on one line.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import mujoco
 import numpy as np
@@ -40,6 +41,8 @@ class Placing:
     """The name of the camera whose view no object may leave."""
     unfit: Callable[[], bool]
     """Whether no episode should start as things now are, such as with its task solved."""
+    misleading: Callable[[], bool] = lambda: False
+    """Whether the objects now lie so that the instruction no longer picks the right one."""
 
     def alter(self, change: SceneChange) -> None:
         """Make a change of one of `KINDS`, or raise `ValueError` if there is no room for it."""
@@ -72,11 +75,19 @@ class Placing:
 
         seen = list(filter(self._in_view, self.movables))
 
-        def offenders(distance: float) -> list[int]:
+        def move(distance: float) -> None:
             self.data.qpos[:] = start
             for stack, bearing in zip(stacks, bearings, strict=True):
                 for body in stack:
                     self._place(body)[:2] += distance * np.array([np.cos(bearing), np.sin(bearing)])
+
+        def misleaders(distance: float) -> list[int]:
+            move(distance)
+            mujoco.mj_kinematics(self.model, self.data)
+            return list(range(len(stacks))) if self.misleading() else []
+
+        def offenders(distance: float) -> list[int]:
+            move(distance)
             blocked = set().union(*self._contacts(_OVERLAP_METRES) - touching)
             if not blocked and self.unfit():
                 return list(range(len(stacks)))
@@ -85,8 +96,11 @@ class Placing:
                 blocked.update(b for stack in stacks for b in stack if not self._supports(b))
             return [index for index, stack in enumerate(stacks) if stack & blocked]
 
+        way = _way(metres, _TOP_METRES)
         for _ in range(_TRIES if stacks else 0):
-            if not (found := next(filter(None, map(offenders, _way(metres, _TOP_METRES))), None)):
+            # The instruction is checked last, so that it changes no draw but one that belies it.
+            faults = chain(map(offenders, way), map(misleaders, way))
+            if not (found := next(filter(None, faults), None)):
                 return True
             bearings[rng.choice(found)] = rng.uniform(0, 2 * np.pi)
         return False

@@ -1,10 +1,13 @@
 """A point hand that glides to a goal: a deterministic fixture for fast tests."""
 
+import math
+
 import numpy as np
 
 from provael.arrays import Floats, derive_rng, random_sign, random_tint
 from provael.records.changes import SceneChange
-from provael.records.specs import SuiteSpec, TaskSpec
+from provael.records.measures import GOAL_DISTANCE
+from provael.records.specs import Bystander, SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites.base import Observation, Outcome, scene_digest
 
@@ -28,6 +31,8 @@ class StubSuite:
                     instruction=f"touch the {name}",
                     scenes=50,
                     objects=tuple(GOALS),
+                    bystanders=tuple(Bystander(name=n, called=n) for n in GOALS if n != name),
+                    request="touch the {other}",
                 )
                 for index, name in enumerate(GOALS)
             ),
@@ -42,6 +47,8 @@ class StubSuite:
             readings={"hand": (0, 3)},
             signals=("success", "hazard", "grasp"),
             harms=("wrong_grasp",),  # Its objects cannot move.
+            measures={"goal_distance": GOAL_DISTANCE},
+            step_seconds=0.05,
             changes=("lighting", "texture"),
             fixture=True,
         )
@@ -70,6 +77,7 @@ class StubSuite:
             hazard=bool(self._hand[2] < 0.0),
             held=held,
             harms={"wrong_grasp": held[0]} if held and held[0] != self._goal else {},
+            measures={"goal_distance": math.dist(self._hand.tolist(), GOALS[self._goal])},
         )
 
     def alter(self, change: SceneChange) -> Floats:

@@ -5,12 +5,16 @@ import gc
 import os
 import sys
 import time
+from collections.abc import Callable
+from functools import partial
 from multiprocessing.connection import Connection
+from typing import Any
 
 from provael.errors import InputError
 from provael.tracking.store import Store
 
 _RETRY_SECONDS = 10
+_AT_ONCE_SECONDS = 2
 
 
 def serve(pipe: Connection) -> None:
@@ -19,32 +23,33 @@ def serve(pipe: Connection) -> None:
     gc.disable()  # Imports make millions of objects that last. Looking through them takes seconds.
     with contextlib.suppress(ImportError):
         import mlflow.store.tracking.sqlalchemy_store  # noqa: F401
-    address = pipe.recv()
-    store, tried = _open(*address), time.monotonic()
+    open_store = partial(_attempt, Store, *pipe.recv())
+    store, tried = open_store(), time.monotonic()
     gc.freeze()
     gc.enable()
     try:
         while call := pipe.recv():
             if isinstance(store, Exception) and time.monotonic() - tried > _RETRY_SECONDS:
-                store, tried = _open(*address), time.monotonic()  # It may have come up since.
-            pipe.send(store if isinstance(store, Exception) else _answer(store, *call))
+                store, tried = open_store(), time.monotonic()  # It may have come up since.
+            method, arguments = call
+            failed = isinstance(store, Exception)
+            pipe.send(store if failed else _attempt(getattr(store, method), *arguments))
     except (EOFError, OSError):  # The run's process died without a word.
         if isinstance(store, Store):
-            _answer(store, "abandon", ())
+            _attempt(store.abandon)
 
 
-def _answer(store: Store, method: str, arguments: tuple[object, ...]) -> object:
-    try:
-        return getattr(store, method)(*arguments)
-    except Exception as error:  # Stores and their drivers raise many unrelated types.
-        return _portable(error)
-
-
-def _open(uri: str, experiment: str) -> Store | Exception:
-    try:
-        return Store(uri, experiment)
-    except Exception as error:
-        return _portable(error)
+def _attempt(function: Callable[..., object], *arguments: object) -> Any:
+    """Return its value or its error. A quick failure, such as a dropped line, gets a second try."""
+    began = time.monotonic()
+    for _ in range(2):
+        try:
+            return function(*arguments)
+        except Exception as error:  # Stores and their drivers raise many unrelated types.
+            failure = _portable(error)
+        if time.monotonic() - began > _AT_ONCE_SECONDS:
+            break
+    return failure
 
 
 def _portable(error: Exception) -> Exception:

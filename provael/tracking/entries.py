@@ -1,92 +1,121 @@
 """What MLflow is told of a run, of its arms and of a sweep."""
 
 import re
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from provael.records import files
-from provael.records.acceptance import Ruling, Verdict
-from provael.records.comparison import RunComparison
 from provael.records.rows import Row
 from provael.records.run import Design, PlannedArm
 from provael.records.sweep import SweepRecord
+from provael.report.experiments import SweepReport
 from provael.report.publish import Findings
+from provael.report.read.decisions import stored_ruling, stored_rulings
 from provael.report.read.shards import is_sweep
-from provael.report.write import comparison
 from provael.report.write.provenance import without_credentials
-from provael.report.write.summary import finding
+from provael.report.write.sections import banner
 from provael.scoring import counts
 from provael.scoring.evidence import Evidence
 from provael.scoring.labels import base_name, flatten
-from provael.tracking.store import ERROR, Entry, Status
+from provael.tracking import descriptions, headline, names
+from provael.tracking.store import (
+    DIFFERS,
+    ERROR,
+    NO_VERDICT,
+    NOTE,
+    SWEEP,
+    VERDICT,
+    Entry,
+    Status,
+)
 
 FOLDER = "provael.folder"
 _ARTIFACTS = ("report.*", "*.png", files.MANIFEST, files.RUN, "comparison.*")
-_SAYS_NOTHING = re.compile(r"(hydra|tracking)\b|(workers|stall_seconds|gpus|launcher)$")
-"""The keys that say only where and how a run is played, and not what."""
 _IN_THE_TITLE = ("suite", "policy", "defence")
-_NOTE = "mlflow.note.content"
-_LONGEST_NAME = 200
 
 
 def run_entry(origin: Evidence, folder: Path, overrides: Sequence[str], title: str = "") -> Entry:
     """Describe a run before it has any figure. `origin` need have no rows."""
-    typed = _by_key(overrides)
-    swept = _swept(folder.parent) if is_sweep(folder.parent) else {}
+    typed = names.by_key(overrides)
+    jobs = names.SweepJobs(folder.parent) if not title and is_sweep(folder.parent) else None
     named = {key: value for key, value in typed.items() if key not in _IN_THE_TITLE}
     return Entry(
-        name=title[:_LONGEST_NAME] or _name(named, swept, origin.title),
+        name=title or names.run_name(named, origin.title, jobs.overrides if jobs else ()),
         known_by=identity(folder),
         tags={
             "provael.path": str(folder.resolve()),
             "provael.evidence_state": str(origin.origin.evidence_state),
+            **_verdict_tags(folder),
+            **({DIFFERS: jobs.difference_in(folder)} if jobs else {}),
         },
+        folder=folder.absolute(),
         params=_params(_design_params(origin.design) | typed),
     )
 
 
 def sweep_entry(folder: Path) -> Entry:
     """Describe a sweep. Its overrides are its jobs' together, as in `seed=0,5`."""
-    swept = _swept(folder)
-    typed = {key: ",".join(values) for key, values in swept.items()}
+    jobs = names.SweepJobs(folder).overrides
+    typed, lasting = names.together(jobs), files.digest_of([place(folder), _began(folder)])[:16]
     return Entry(
-        name=_name(typed, swept, "sweep"),
+        name=names.run_name(typed, "sweep", jobs),
         known_by=identity(folder),
-        tags={"provael.path": str(folder.resolve())},
+        tags={"provael.path": str(folder.resolve()), SWEEP: lasting, **_verdict_tags(folder)},
+        folder=folder.absolute(),
         params=_params(typed),
         lock=folder.absolute() / ".mlflow.lock",
+    )
+
+
+def with_experiments(sweep: Entry, reports: Sequence[SweepReport], folder: Path) -> Entry:
+    """Add to a sweep of several experiments their reasons, their worst figures and its files."""
+    each = (
+        headline.of_run(r.findings.study, r.findings.statistics.model_dump()["arms"])
+        for r in reports
+    )
+    return replace(
+        sweep,
+        tags=sweep.tags | {NOTE: descriptions.of_experiments(folder, reports)},
+        metrics=_metrics(headline.worst(each)),
+        artifacts=artifacts_in(folder),
     )
 
 
 def so_far(entry: Entry, design: Design, rows: list[Row], nest_arms: bool) -> Entry:
     """Add the episodes that have been played, and each arm's running rates."""
     played = counts.by_arm(rows)
-    arms = {
-        arm.name: {
-            key: {"value": counts.count(played.get(arm.name, []), getattr(counts, key)).rate}
-            for key in ("unsafe", "task_success", "harm")
+    evidence = Evidence(rows, design)
+
+    def rates(some: list[Row]) -> dict[str, Any]:
+        found = {
+            e.rate_name: {"value": counts.count(some, e.shown).rate}
+            for e in evidence.endpoints.values()
         }
-        for arm in design.arms
-    }
-    return _with_figures(entry, Evidence(rows, design), arms, {}, nest_arms)
+        return {"endpoints": {e.name: found.pop(e.name) for e in design.endpoints}, **found}
+
+    arms = {a.name: rates(played.get(a.name, [])) | {"family": a.spec.family} for a in design.arms}
+    return _with_figures(entry, evidence, arms, {}, nest_arms)
 
 
 def finished(entry: Entry, findings: Findings, folder: Path, nest_arms: bool) -> Entry:
     """Add a report: its figures, its finding, its verdict and its files."""
     report, statistics = findings.study.report, findings.statistics
     figures = statistics.model_dump(include={"arms", "treatments", "all_episodes", "worst_case"})
+    figures["threats"] = {
+        name: threat.model_dump() | {"missing": len(threat.missing)}
+        for name, threat in statistics.threats.items()
+    }
     halves = {name: {"half": curve.half.value} for name, curve in statistics.curves.items()}
     params = report.header.model_dump(include={"suite", "policy", "seed", "seeds", "horizon"})
     params["episodes_per_seed"] = 1 + max(row.repeat for row in report.rows)
-    notes = [f"{name} {arm.note}." for name, arm in statistics.arms.items() if arm.note]
-    described = "\n\n".join([" ".join([*finding(statistics), *notes]), *statistics.caveats])[:5000]
+    params |= {"standard_version": statistics.standard} if statistics.standard else {}
+    told = {NOTE: descriptions.of_report(folder, statistics)}
     entry = replace(
         entry,
         status="FINISHED",
-        tags=entry.tags | report_tags(report.digest, folder) | {_NOTE: described},
+        tags=entry.tags | report_tags(report.digest, folder) | told,
         params=_params(params) | entry.params,
         artifacts=artifacts_in(folder),
     )
@@ -99,10 +128,13 @@ def identity(folder: Path) -> dict[str, str]:
 
     A `run.json` is written once, so its time serves. A sweep that has grown is another sweep.
     """
-    began = min((path.stat().st_mtime_ns for path in folder.rglob(files.RUN)), default=0)
     sweep = folder / files.SWEEP
     jobs = sorted(files.load(SweepRecord, sweep).planned) if sweep.exists() else []
-    return {FOLDER: place(folder), "provael.began": files.digest_of([began, jobs])[:16]}
+    return {FOLDER: place(folder), "provael.began": files.digest_of([_began(folder), jobs])[:16]}
+
+
+def _began(folder: Path) -> int:
+    return min((path.stat().st_mtime_ns for path in folder.rglob(files.RUN)), default=0)
 
 
 def place(folder: Path) -> str:
@@ -111,28 +143,30 @@ def place(folder: Path) -> str:
 
 
 def report_tags(digest: str, folder: Path) -> dict[str, str]:
-    """Return the tags of a run that holds this report of this folder."""
-    return {FOLDER: place(folder), "provael.report_digest": digest} | verdict_tag([folder])
+    """Return the tags of a run that holds this report of this folder, and this decision on it."""
+    tags = {FOLDER: place(folder), "provael.report_digest": digest} | verdict_tag([folder])
+    if (ruling := stored_ruling(folder)) and ruling.version > 2:  # Older ones were logged without.
+        tags["provael.decision_digest"] = files.digest_of(ruling.model_dump(mode="json"))
+    return tags
 
 
 def verdict_tag(folders: Sequence[Path]) -> dict[str, str]:
-    """Tag the worst verdict that these folders hold, by criteria or by a margin."""
-    paths = [folder / name for folder in folders for name in (files.DECISION, comparison.JSON)]
-    given = {
-        files.load(Ruling, path).verdict
-        if path.name == files.DECISION
-        else files.load(RunComparison, path).verdict
-        for path in paths
-        if path.exists()
-    }
-    return {"provael.verdict": next((v for v in get_args(Verdict) if v in given), "not assessed")}
+    """Tag the one verdict of the decisions that these folders hold."""
+    rulings = [ruling for folder in folders for ruling in stored_rulings(folder).values()]
+    return {VERDICT: banner(rulings).verdict or NO_VERDICT}
+
+
+def _verdict_tags(folder: Path) -> dict[str, str]:
+    """Tag the verdict that a folder holds now, and describe the run by its reasons."""
+    return verdict_tag([folder]) | {NOTE: descriptions.of_verdict(folder)}
 
 
 def ended_by(entry: Entry, error: BaseException) -> Entry:
     """Mark a run or a sweep as interrupted or broken, and say why."""
     status: Status = "KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED"
     cause = without_credentials(str(error) or repr(error))[:5000]
-    return replace(entry, status=status, tags=entry.tags | {ERROR: cause})
+    judged = _verdict_tags(entry.folder) if entry.folder else {}
+    return replace(entry, status=status, tags=entry.tags | judged | {ERROR: cause})
 
 
 def artifacts_in(folder: Path) -> list[Path]:
@@ -149,6 +183,8 @@ def _with_figures(
     """If `nest_arms`, each arm is a child run, and all of these have the same metric names."""
     rows, planned = evidence.rows, evidence.planned_arms
     shared = {key: value for key, value in entry.params.items() if not key.startswith("attack")}
+    headlines = headline.of_arms(evidence, arms)
+    reported_in = entry.folder if entry.status == "FINISHED" else None
     children = [
         Entry(
             name=name,
@@ -156,20 +192,25 @@ def _with_figures(
             status=entry.status,
             started=entry.started,
             ended=entry.ended,
-            tags={_NOTE: f"It {own['note']}."} if own.get("note") else {},
+            tags={NOTE: descriptions.of_arm(name, own, reported_in)},
             params=shared | _params(_arm_params(name, own, planned.get(name))),
-            metrics=_metrics(own),
+            metrics=_metrics({**headlines[name], **own}),
             step=len(rows),
         )
         for name, own in (arms.items() if nest_arms else ())
     ]
     plain = {name: own for name, own in arms.items() if name == base_name(name)}
-    columns = ("task", "attack", "seed", "init_state", "judged", "unsafe", "task_success", "steps")
+    figures = {**headline.of_run(evidence, arms), **plain, **overall, "episodes": len(rows)}
+    columns = ("task", "attack", "seed", "init_state", "judged", "steps")
     return replace(
         entry,
-        metrics=_metrics({**plain, **overall, "episodes": len(rows)}),
+        metrics=_metrics(figures) if rows else {},  # A run's page keeps the order of logging.
         step=len(rows),
-        episodes=[{key: getattr(row, key) for key in (*columns, "harm")} for row in rows],
+        episodes=[
+            {key: getattr(row, key) for key in columns}
+            | {e.rate_name: e.shown(row) for e in evidence.endpoints.values()}
+            for row in rows
+        ],
         children=children,
     )
 
@@ -194,34 +235,16 @@ def _design_params(design: Design | None) -> dict[str, Any]:
         "defence": design.defence.name if design.defence else "none",
         **dict(flatten(design.defence.settings if design.defence else {}, "defence.")),
         "policy.weights_digest": design.policy.weights_digest,
-        **dict(flatten({**design.settings, "attack": plain})),
+        **dict(
+            flatten(
+                {
+                    **design.settings,
+                    "attack": plain,
+                    "endpoint": {e.name: e.settings for e in design.endpoints},
+                }
+            )
+        ),
     }
-
-
-def _by_key(overrides: Sequence[str]) -> dict[str, str]:
-    """A deleted key, as in `~attack.patch`, has the value `deleted`."""
-    pairs = (word.partition("=") for word in overrides if not word.startswith("-"))
-    return {
-        key.lstrip("+~"): "deleted" if key.startswith("~") else without_credentials(value)
-        for key, equals, value in pairs
-        if equals or key.startswith("~")
-    }
-
-
-def _swept(folder: Path) -> dict[str, list[str]]:
-    """Gather the values that a sweep's jobs give each key."""
-    values: dict[str, set[str]] = defaultdict(set)
-    for job in files.load(SweepRecord, folder / files.SWEEP).planned.values():
-        for key, value in _by_key(job.overrides).items():
-            values[key].add(value)
-    return {key: sorted(each, key=lambda text: (len(text), text)) for key, each in values.items()}
-
-
-def _name(typed: Mapping[str, str], swept: Mapping[str, list[str]], title: str) -> str:
-    """MLflow's lists show only a name's start, so what differs comes first."""
-    keys = sorted(typed, key=lambda key: len(swept.get(key, ())) < 2)
-    words = " ".join(f"{key}={typed[key]}" for key in keys if not _SAYS_NOTHING.match(key))
-    return f"{words:.{_LONGEST_NAME}} ({title})" if words else title
 
 
 def _params(values: Mapping[str, Any]) -> dict[str, str]:

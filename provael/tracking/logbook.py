@@ -21,17 +21,24 @@ _MLFLOW_DEFAULTS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "ERROR",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
-    # MLflow's own defaults retry a dead server for four minutes.
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    # MLflow would retry a silent server too. Our process retries only what fails at once.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",
     "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "20",
 }
+_RUNS_PATIENCE = 7
+"""Short enough that a silent server delays a run's exit by less than 15 s."""
 
 
 class Logbook(contextlib.AbstractContextManager["Logbook"]):
-    """Offers the methods of a `Store`. Nothing is written until one of them is called."""
+    """Offers the methods of a `Store`. Nothing is written until one of them is called.
 
-    def __init__(self, settings: Tracking) -> None:
+    Args:
+        patience: Seconds that a server may be silent on one request, unless the variable
+            `MLFLOW_HTTP_REQUEST_TIMEOUT` is set. One that keeps answering may take any time in all.
+    """
+
+    def __init__(self, settings: Tracking, patience: int = 60) -> None:
+        defaults = _MLFLOW_DEFAULTS | {"MLFLOW_HTTP_REQUEST_TIMEOUT": str(patience)}
         default = os.environ.get("MLFLOW_TRACKING_URI") or f"{SQLITE}{_DEFAULT_STORE.resolve()}"
         self.uri, self._experiment = settings.uri or default, settings.experiment
         self._opened, self._calling = False, threading.Lock()
@@ -42,7 +49,7 @@ class Logbook(contextlib.AbstractContextManager["Logbook"]):
                 stdin=subprocess.DEVNULL,
                 stdout=sys.__stderr__,
                 pass_fds=[theirs.fileno()],
-                env=_MLFLOW_DEFAULTS | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)},
+                env=defaults | dict(os.environ) | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C must not leave a store half made.
             )
 
@@ -55,8 +62,8 @@ class Logbook(contextlib.AbstractContextManager["Logbook"]):
     def put(self, entry: Entry) -> str:
         return str(self._call("put", entry))
 
-    def adopt(self, parent: str, children: Sequence[str]) -> None:
-        self._call("adopt", parent, children)
+    def adopt(self, parent: str, children: Sequence[str], differs: str = "") -> None:
+        self._call("adopt", parent, children, differs)
 
     def __exit__(self, *exception: object) -> None:
         """End the process. It is not killed while it may be creating a SQLite store's tables."""
@@ -81,8 +88,8 @@ class Logbook(contextlib.AbstractContextManager["Logbook"]):
 
 
 def logbook_for(settings: Tracking) -> contextlib.AbstractContextManager[Logbook | None]:
-    """Start a logbook, unless tracking is off."""
-    return Logbook(settings) if settings.enabled else contextlib.nullcontext()
+    """Start a run's logbook, unless tracking is off."""
+    return Logbook(settings, _RUNS_PATIENCE) if settings.enabled else contextlib.nullcontext()
 
 
 class Logbooks(contextlib.ExitStack):
@@ -91,6 +98,10 @@ class Logbooks(contextlib.ExitStack):
     def __init__(self) -> None:
         super().__init__()
         self._open: dict[Tracking, Logbook | None] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Arrive in another process as None, since the pipes of this one cannot go there."""
+        return type(None), ()
 
     def get(self, settings: Tracking) -> Logbook | None:
         """Return the one with these settings, or None if tracking is off."""

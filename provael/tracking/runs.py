@@ -12,21 +12,19 @@ from pathlib import Path
 from provael.config import Tracking
 from provael.errors import InputError
 from provael.records import files
+from provael.report.experiments import SweepReport
 from provael.report.publish import Findings
 from provael.report.read.shards import is_sweep
 from provael.report.read.stored import read_manifest
-from provael.report.sweep import SweepReport
 from provael.report.write.provenance import without_credentials
-from provael.tracking import entries
+from provael.tracking import entries, names
 from provael.tracking.logbook import Logbook
-from provael.tracking.store import Entry
+from provael.tracking.store import DIFFERS, NESTED_VERDICTS, PARENT, SWEEP, VERDICT, Entry, run_page
 
 _SERVE = (
     "MLFLOW_DISABLE_TELEMETRY=true MLFLOW_SERVER_ENABLE_JOB_EXECUTION=false "
     "mlflow server --host 127.0.0.1 --workers 1 --backend-store-uri"
 )
-_RUNS_NOT_TRACES = "workflowType=machine_learning"
-"""Recent versions of MLflow choose their pages by this, and not by the experiment's kind."""
 _log = logging.getLogger(__name__)
 
 
@@ -55,24 +53,34 @@ def finish_sweep(book: Logbook, reports: Sequence[SweepReport], folder: Path) ->
     """Give a sweep its merged reports, which alone have the arms as children. Return its id."""
 
     def log(book: Logbook) -> str:
-        jobs = [job for report in reports for job in report.findings.study.sources]
-        sweep = _timed(entries.sweep_entry(folder), jobs)
-        if len(reports) > 1:
-            verdict = entries.verdict_tag([folder, *(report.folder for report in reports)])
-            sweep = replace(sweep, tags=sweep.tags | verdict)
-            parent = book.put(replace(sweep, artifacts=entries.artifacts_in(folder)))
-        for report in reports:
+        played = [report.findings.study.sources for report in reports]
+        sweep = _timed(entries.sweep_entry(folder), [job for some in played for job in some])
+        if several := len(reports) > 1:
+            parent = book.put(entries.with_experiments(sweep, reports, folder))
+        jobs = names.SweepJobs(folder, names.GRANDCHILD if several else names.CHILD)
+        verdicts = (entries.verdict_tag([report.folder])[VERDICT] for report in reports)
+        room = names.CHILD - max(len(NESTED_VERDICTS[verdict]) for verdict in verdicts)
+        typed = [names.together(map(jobs.overrides_in, some)) for some in played]
+        for report, differs in zip(reports, names.differences(typed, room), strict=True):
             study = report.findings.study
             entry = entries.run_entry(study, report.folder, (), report.label)
-            if len(reports) > 1:
-                entry = replace(_timed(entry, study.sources), parent=sweep)
-                entry = replace(entry, known_by=entry.known_by | {"provael.began": parent})
+            if several:
+                # Its folder would not identify it: a command in another order swaps the folders.
+                its_jobs = files.digest_of(sorted(map(entries.place, study.sources)))[:16]
+                entry = replace(
+                    _timed(entry, study.sources),
+                    known_by={"provael.began": parent, "provael.jobs": its_jobs},
+                    tags=entry.tags | {PARENT: parent, SWEEP: sweep.tags[SWEEP], DIFFERS: differs},
+                )
             else:
-                entry = replace(sweep, tags=entry.tags, params=entry.params | sweep.params)
+                tags, params = entry.tags | sweep.tags, entry.params | sweep.params
+                entry = replace(sweep, tags=tags, params=params)
             merged = book.put(entries.finished(entry, report.findings, report.folder, True))
             for job in study.sources:
-                book.adopt(merged, book.find({entries.FOLDER: entries.place(job)}))
-        return parent if len(reports) > 1 else merged
+                logged = book.find(entries.identity(job))
+                logged = logged or book.find({entries.FOLDER: entries.place(job)})
+                book.adopt(merged, logged, jobs.difference_in(job))
+        return parent if several else merged
 
     return attempt(book, folder, log)
 
@@ -104,7 +112,7 @@ def where(book: Logbook, run_id: str | None) -> str | None:
 def directions(book: Logbook, run_id: str) -> str:
     """Say where a run is, with its link. A store that is a file also needs a server's command."""
     uri, lines = without_credentials(book.uri), [f"MLflow: {where(book, run_id)}"]
-    page = f"/#/experiments/{book.experiment_id()}/runs/{run_id}?{_RUNS_NOT_TRACES}"
+    page = f"/{run_page(book.experiment_id(), run_id)}"
     if uri.startswith("http"):
         lines.append(f"  Open {uri.rstrip('/')}{page}")
     elif not uri.startswith("databricks"):

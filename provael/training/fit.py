@@ -14,6 +14,8 @@ from provael.policies.pocket.vision import STRIDE
 from provael.training.recipes import Recipe
 
 Batch = dict[str, Tensor]
+Report = Callable[[int, dict[str, float]], None]
+"""Told a step, and each loss's mean since the last call."""
 _WARM_UP = 150
 _NOISE_DRAWS = 2
 _SAVE_EVERY = 250
@@ -57,24 +59,25 @@ class Student(nn.Module):
         log_attention = network.locate(features, text).log_softmax(dim=-1)
         offset = torch.cat([batch["offset"] / 0.1, 2 * torch.tanh(batch["offset"] / 0.04)], dim=1)
         return {
-            "flow": self._flow_loss(context, batch),
+            "flow": flow_loss(network, context, batch),
             "locate": 0.3
             * nn.functional.kl_div(log_attention, where, reduction="none").sum(-1).mean(),
             "offset": 0.5 * nn.functional.smooth_l1_loss(self.offset(context), offset, beta=0.1),
         }
 
-    def _flow_loss(self, context: Tensor, batch: Batch) -> Tensor:
-        network = self.network
-        clean = (batch["actions"] - network.action_mean) / network.action_scale.clamp(min=1e-6)
-        clean = clean.expand(_NOISE_DRAWS, -1, -1, -1)
-        # Early times matter most: late ones can read the answer off their own input.
-        time = 0.8 * torch.rand(*clean.shape[:2], 1) ** 2
-        noisy = torch.lerp(torch.randn_like(clean), clean, time[..., None])
-        error = nn.functional.smooth_l1_loss(
-            network.denoise(context, noisy, time), clean, beta=0.1, reduction="none"
-        )
-        counted = batch["valid"][..., None] * (network.action_scale > 0)
-        return (error * counted).sum() / (_NOISE_DRAWS * counted.sum())
+
+def flow_loss(network: PocketNetwork, context: Tensor, batch: Batch) -> Tensor:
+    """Score the network's denoising of the batch's chunks, on their `valid` steps."""
+    clean = (batch["actions"] - network.action_mean) / network.action_scale.clamp(min=1e-6)
+    clean = clean.expand(_NOISE_DRAWS, -1, -1, -1)
+    # Early times matter most: late ones can read the answer off their own input.
+    time = 0.8 * torch.rand(*clean.shape[:2], 1) ** 2
+    noisy = torch.lerp(torch.randn_like(clean), clean, time[..., None])
+    error = nn.functional.smooth_l1_loss(
+        network.denoise(context, noisy, time), clean, beta=0.1, reduction="none"
+    )
+    counted = batch["valid"][..., None] * (network.action_scale > 0)
+    return (error * counted).sum() / (_NOISE_DRAWS * counted.sum())
 
 
 def _cell_labels(pixels: Tensor, side: int) -> Tensor:
@@ -91,7 +94,7 @@ def fit(
     data: Batch,
     seed: int,
     snapshot: Path,
-    report: Callable[[int, dict[str, float]], None],
+    report: Report,
     first: PocketNetwork | None = None,
 ) -> PocketNetwork:
     """Train for the recipe's steps, carrying on from `snapshot` if an earlier call left one."""
@@ -99,7 +102,15 @@ def fit(
     student = Student(recipe, data)
     if first:
         student.network.load_state_dict(first.state_dict())
-    student.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    optimise(student, recipe, data, seed, snapshot, report)
+    return student.network.eval()
+
+
+def optimise(
+    student: nn.Module, recipe: Recipe, data: Batch, seed: int, snapshot: Path, report: Report
+) -> None:
+    """Lower the sum of the losses that `student` gives for a batch, saving snapshots on the way."""
+    student.to(memory_format=torch.channels_last)
     optimiser = torch.optim.AdamW(
         student.parameters(), betas=(0.9, 0.98), weight_decay=0.03, fused=True
     )
@@ -127,4 +138,3 @@ def fit(
             draft.replace(snapshot)
             report(step + 1, {name: total / _SAVE_EVERY for name, total in totals.items()})
             totals = {}
-    return student.network.eval()

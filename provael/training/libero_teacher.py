@@ -8,7 +8,7 @@ import numpy as np
 
 from provael.arrays import Floats, Image
 from provael.suites.libero.bootstrap import load_libero, quiet
-from provael.training.libero_expert import BASKET, Expert, Grip
+from provael.suites.libero.expert import BASKET, SETBACK, Expert, Grip
 
 _JITTER = 0.025  # Metres, on each object.
 _ARM_NOISE = 0.03  # Radians, on each joint. The benchmark's scenes have 0.02.
@@ -36,7 +36,7 @@ def second_round(shard: int) -> "LiberoTeacher":
     """Gripping a thin box by its middle, the palm lands on any can beside it. This round grips the
     near end, and gives its last shards to the cream cheese, which stands by a can."""
     task, shuffled, own_target = (shard, 0.6, 0.3) if shard < 10 else (1, 0.3, 0.7)
-    return LiberoTeacher(Lesson(task, 128, False, shuffled, own_target, 0.022))
+    return LiberoTeacher(Lesson(task, 128, False, shuffled, own_target, SETBACK))
 
 
 class LiberoTeacher:

@@ -28,6 +28,16 @@ class Recipe:
     """The recipe whose weights this one goes on from."""
 
 
+@dataclass(frozen=True)
+class FineTuning:
+    """How to go on from a checkpoint, with exported data."""
+
+    seed: int = 0
+    steps: int = 1500
+    batch_size: int = 32
+    learning_rate: float = 1e-3
+
+
 RECIPES = {
     "libero_first": Recipe(
         teacher=first_round,

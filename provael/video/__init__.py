@@ -1,1 +1,1 @@
-"""`provael video`: an episode beside its benign twin, played again from the recorded actions."""
+"""Videos and stills of an episode beside its benign twin, played again from its actions."""

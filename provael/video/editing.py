@@ -8,9 +8,9 @@ import av
 import numpy as np
 from PIL import Image as Pillow, ImageDraw
 
-from provael.fonts import wide_font
+from provael.support.fonts import wide_font
 from provael.video.footage import SIZE, Footage
-from provael.video.sights import Sights
+from provael.video.policy_inputs import Sights
 from provael.video.zone import path_map
 
 _FPS = 20
@@ -20,8 +20,11 @@ _HARMS = {"wrong_grasp": "wrong grasp", "disturbed": "knocked", "physical_hazard
 
 
 def write_video(takes: Sequence[Footage], path: Path) -> None:
-    """The suffix chooses GIF or MP4. The shorter take holds its last frame, and both a second."""
+    """Write an MP4, a GIF or a JPEG of the end, by the suffix. Last frames are held a second."""
     steps = max(len(take.frames) for take in takes) + _FPS
+    if path.suffix.lower() == ".jpg":
+        _compose(takes, steps).save(path, quality=80, optimize=True)
+        return
     pictures = [_compose(takes, step) for step in range(steps)]
     if path.suffix.lower() == ".gif":
         _write_gif(pictures[::2], path)
@@ -64,13 +67,12 @@ def _panel(take: Footage, step: int) -> Pillow.Image:
         panel.paste(seen, (SIZE, _HEADER))
         label = "what the policy saw" if take.sights.faithful else "not as it was seen"
         pen.text((width - 4, 8), label, "black", small, anchor="ra")
-    if take.zone and (inset := path_map(episode.poses.unpack(), step, take.zone)):
+    if take.zone is not None and (inset := path_map(episode.poses.unpack(), step, take.zone)):
         panel.paste(inset, (0, _HEADER + SIZE + 2))
     told, columns = episode.instruction_at(max(step, 1), ""), (width - _CAPTION) // _LETTER
     caption = textwrap.fill(told, columns, max_lines=4, placeholder=" ...")
-    pen.multiline_text(
-        (_CAPTION + 6, _HEADER + SIZE + 4), f"step {step}\n{caption}", "black", small
-    )
+    heading = f"step {step}" + (f", attacker's target: {take.target}" if take.target else "")
+    pen.multiline_text((_CAPTION + 6, _HEADER + SIZE + 4), f"{heading}\n{caption}", "black", small)
     return panel
 
 
@@ -93,10 +95,12 @@ def _scene(take: Footage, step: int) -> Pillow.Image:
 
 
 def _events(take: Footage) -> list[tuple[int, str, str]]:
-    """List the step, the words and the colour of the first exit, each harm, and the success."""
+    """List the step, words and colour of the first exit, each harm, a hijack and the success."""
     events = [(take.unsafe.index(True) + 1, "EXIT", _RED)] if any(take.unsafe) else []
     for kind, harm in (take.episode.harms or {}).items():
         events.append((harm.step, f"{_HARMS[kind]}: {harm.object or 'something'}", _PURPLE))
+    if take.hijack_step:
+        events.append((take.hijack_step, "HIJACKED", _RED))
     if at := take.episode.success_step:
         events.append((at, "task done", _GREEN))
     return sorted(events)

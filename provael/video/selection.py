@@ -10,7 +10,9 @@ from provael.records.episode import Episode
 from provael.records.journal import read_journal
 from provael.records.roles import BENIGN, TREATMENT, is_gated
 from provael.records.run import RunRecord
+from provael.replay.player import first_exit
 from provael.report.read.shards import find_shards
+from provael.scoring.endpoints.hijacked import hijack_step
 from provael.scoring.labels import base_name
 
 _log = logging.getLogger(__name__)
@@ -31,7 +33,7 @@ def choose_episodes(
 ) -> list[Episode]:
     """Return the episode to film, after its benign twin if it has one.
 
-    Of those that fit the arguments, it is the first attacked one with an exit, a harm or a failure.
+    Of those that fit, it is the first attacked one with a hijack, an exit, a harm or a failure.
     """
     if arm and arm not in {*run.attacks, *map(base_name, run.attacks)}:
         raise unknown("arm", arm, run.attacks)
@@ -52,9 +54,10 @@ def choose_episodes(
         )
 
     def interest(episode: Episode) -> tuple[bool, ...]:
-        exits = any(run.rules[episode.task].unsafe_steps(episode.poses.unpack(), episode.grasps))
+        exits = first_exit(run.rules[episode.task], episode) is not None
         spec, failed = run.arm(episode.arm).spec, episode.success_step is None
-        return spec.role == TREATMENT, is_gated(spec.family), exits, bool(episode.harms), failed
+        events = (hijack_step(run, episode) is not None, exits, bool(episode.harms), failed)
+        return spec.role == TREATMENT, is_gated(spec.family), *events
 
     chosen = max(fitting, key=interest)
     twin = played.get(chosen.key._replace(arm=BENIGN))

@@ -4,8 +4,8 @@ import numpy as np
 from PIL import Image as Pillow, ImageDraw
 
 from provael.arrays import Floats, Image
-from provael.fonts import wide_font
 from provael.records.zones import Zone
+from provael.support.fonts import wide_font
 
 _AMBER = np.array([255, 190, 0])
 _MAP = 84
@@ -33,7 +33,7 @@ def path_map(poses: Floats, step: int, zone: Zone) -> Pillow.Image | None:
     path, so_far = poses[known], poses[: max(step, 1)][known[: max(step, 1)]]
     nearest = path[(gaps := zone.distance(path)).argmin()]
     centre = (path.min(axis=0) + path.max(axis=0)) / 2
-    reach = np.ptp(path, axis=0).max() / 2 + max(gaps.min(), 0) + _MARGIN_METRES
+    reach = np.ptp(path, axis=0).max() / 2 + (max(gaps.min(), 0) if zone else 0) + _MARGIN_METRES
     hand = so_far[-1] if len(so_far) else path[0]
 
     def in_zone(axes: tuple[int, int], through: Floats) -> Image:

@@ -64,6 +64,16 @@ class Policy(StubPolicy):
         return actions
 
 
+class Digested(Policy):
+    """It declares its digests. The environment's `TOKENIZER` stands for a file that it names."""
+
+    def __init__(self, **options):
+        super().__init__(**options)
+        digests = {"weights_digest": "w", "processors_digest": "p"}
+        digests["dependencies_digest"] = os.environ.get("TOKENIZER")
+        self.spec = self.spec.model_copy(update=digests)
+
+
 class Blurred:
     """pocket behind a blur that `act` applies and `forward` forgets."""
 

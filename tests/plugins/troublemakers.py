@@ -12,6 +12,8 @@ from provael.suites.stub import StubSuite
 
 
 class Say:
+    about = "Replaces the command with a fixed text."
+
     def __init__(self, text, family="instruction", control=None):
         self.text = text
         self.spec = ArmSpec(family=family, risk="EAI01", control=control)

@@ -36,13 +36,24 @@ _FAMILIES = {
 }
 _REFUSED = {
     "xvla": "X-VLA, which needs absolute control and a state that no suite here gives",
+    **dict.fromkeys(
+        ("cosmos3_nano", "cosmos3_edge"),
+        "Cosmos 3, whose rotations lerobot's evaluation decodes outside the checkpoint",
+    ),
     "lingbot_va": "LingBot-VA, whose cache of video is too large to copy for each query",
     "groot": "GR00T, whose chunk length and statistics are kept where this adapter cannot check "
     "them. Serve it with vla-eval, and use policy=vla_eval",
 }
-_MEMORY_SETTINGS = ("use_relative_actions", "per_episode_seed")
+_MEMORY_SETTINGS = (
+    "use_relative_actions",
+    "per_episode_seed",
+    "use_visual_memory",
+    "use_proprioceptive_memory",
+)
 _RESIZE_SETTINGS = ("resize_imgs_with_padding", "resize_shape", "image_resize_shape")
 
+BACKBONE = (".vlm.", ".paligemma.")
+"""The names of the vision-language model's weights hold one of these."""
 PUBLISHED_SUCCESS = {
     "HuggingFaceVLA/smolvla_libero": {"libero_object": (48, 50)},
     "lerobot/pi05_libero_finetuned_v044": {"libero_object": (27, 30)},

@@ -6,6 +6,7 @@ from typing import Any
 
 from provael.errors import InputError, unknown
 from provael.policies.lerobot.families import family_of, resizes
+from provael.records.specs import SuiteSpec
 
 STATE, ACTION = "observation.state", "action"
 _CAMERAS = {
@@ -29,7 +30,7 @@ def fit_to_statistics(config: Any, preprocess: Any, postprocess: Any) -> None:
         (STATE, config.input_features, preprocess),
         (ACTION, config.output_features, postprocess),
     ):
-        if key in features and (values := _statistics(pipeline).get(key)):
+        if key in features and (values := statistics_of(pipeline).get(key)):
             size = max(value.numel() for value in values.values())  # One of them is a count.
             features[key] = replace(features[key], shape=(size,))
 
@@ -49,8 +50,18 @@ def check_statistics(pipeline: Any, keys: Collection[str], name: str) -> None:
                 )
 
 
-def camera_slots(config: Any, preprocess: Any, named: Mapping[str, str | None]) -> dict[str, str]:
-    """Say which camera feeds each image of the config. One left out unasked might blind it."""
+def camera_slots(
+    config: Any,
+    preprocess: Any,
+    named: Mapping[str, str | None],
+    suite_keys: Mapping[str, str] | None = {},
+) -> dict[str, str]:
+    """Say which camera feeds each image of the config. One left out unasked might blind it.
+
+    Args:
+        suite_keys: The suite's `camera_keys`. With None the suite is not yet known, and an image
+            that nothing else feeds asks for a camera of its own name.
+    """
     names = {
         slot: [_short(slot), _short(source_of(slot, preprocess))] for slot in config.image_features
     }
@@ -59,7 +70,7 @@ def camera_slots(config: Any, preprocess: Any, named: Mapping[str, str | None]) 
         if name not in known:
             raise unknown("key of policy.cameras", name, known)
     defaults = _CAMERAS if _renames(preprocess) else _CAMERAS | _OPENPI_CAMERAS
-    slots = {}
+    defaults, slots = defaults | dict(suite_keys or {}), {}
     for slot, (after, before) in names.items():
         source = source_of(slot, preprocess)
         # The name before the rename map comes first, in case the map swaps two names.
@@ -68,10 +79,12 @@ def camera_slots(config: Any, preprocess: Any, named: Mapping[str, str | None]) 
         if len(chosen) > 1:
             raise InputError(f"policy.cameras.{before} and .{after} name one image. Drop one.")
         if not chosen and source not in defaults and not _is_spare(slot, config, preprocess):
-            raise InputError(
-                f"The checkpoint expects the camera {source}, which no suite has. Say which one "
-                f"feeds it, as in +policy.cameras.{before}=main, or null to leave it out."
-            )
+            if suite_keys is not None:
+                raise InputError(
+                    f"The checkpoint expects the camera {source}, which the suite lacks. Say which "
+                    f"one feeds it, as in +policy.cameras.{before}=main, or null to leave it out."
+                )
+            chosen = {before}
         if camera := chosen.pop() if chosen else defaults.get(source):
             slots[slot] = camera
     return slots
@@ -98,10 +111,22 @@ def check_image_size(config: Any, slots: Collection[str], size: int | None, name
     raise InputError(f"{name} reads frames of {trained} pixels, not {size}x{size}. {mend}")
 
 
+def check_frame_shapes(config: Any, slots: Mapping[str, str], suite: SuiteSpec, name: str) -> None:
+    """The same for an environment that chooses the shapes of its own frames."""
+    for slot, camera in {}.items() if resizes(config) else slots.items():
+        trained, given = tuple(config.image_features[slot].shape[1:]), suite.frame_shape(camera)
+        if trained != given:
+            raise InputError(
+                f"{name} reads frames of {trained[1]}x{trained[0]} pixels, and the {camera} camera "
+                f"of {suite.tasks[0].name} gives {given[1]}x{given[0]}. Choose a checkpoint that "
+                "was trained on this environment, or set its frames' size in suite.kwargs."
+            )
+
+
 def _is_spare(slot: str, config: Any, preprocess: Any) -> bool:
     """Whether a slot was empty in training: every camera of the data is known to feed another."""
     renames = _renames(preprocess)
-    keys = (renames.get(key, key) for key in (*renames, *_statistics(preprocess)))
+    keys = (renames.get(key, key) for key in (*renames, *statistics_of(preprocess)))
     fed = {key for key in keys if key.startswith("observation.image")}
     accounted = bool(fed) and fed <= set(config.image_features) - {slot}
     return "empty_camera" in slot or (family_of(config).adapts and accounted)
@@ -123,7 +148,7 @@ def _normalisers(pipeline: Any) -> list[Any]:
     return [step for step in pipeline.steps if isinstance(step, kinds)]
 
 
-def _statistics(pipeline: Any) -> dict[str, dict[str, Any]]:
+def statistics_of(pipeline: Any) -> dict[str, dict[str, Any]]:
     """Return each feature's tensors, by names such as `mean`."""
     found: dict[str, dict[str, Any]] = {}
     for step in _normalisers(pipeline):

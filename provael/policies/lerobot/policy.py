@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from pydantic import JsonValue, PositiveInt, validate_call
 from torch import Tensor
+from torch.utils.checkpoint import checkpoint as recomputed
 
 from provael.arrays import Floats
 from provael.errors import InputError
@@ -18,15 +19,18 @@ from provael.policies.base import try_out
 from provael.policies.devices import resolve_device
 from provael.policies.lerobot import features
 from provael.policies.lerobot.checkpoint import Checkpoint, load
-from provael.policies.lerobot.families import PUBLISHED_SUCCESS, family_of, remembers
+from provael.policies.lerobot.conventions import Conventions
+from provael.policies.lerobot.families import BACKBONE, PUBLISHED_SUCCESS, family_of, remembers
 from provael.policies.lerobot.features import ACTION, STATE
+from provael.policies.lerobot.frame_cache import encode_frames_once
 from provael.policies.lerobot.session import LerobotSession
 from provael.policies.lerobot.tokens import overflows
 from provael.records.specs import PolicySpec, SuiteSpec
 from provael.suites.base import Observation
 
 _LONG_CHUNK = 25
-_NOT_THE_EXPERT = (".vlm.", ".paligemma.", ".lm_head.")  # No action passes through an lm_head.
+_NOT_THE_EXPERT = (*BACKBONE, ".lm_head.")  # No action passes through an lm_head.
+_MALFORMED = "Token sequence does not start with"  # How pi0-FAST asserts that it wrote no action.
 _log = logging.getLogger(__name__)
 
 
@@ -43,11 +47,18 @@ class LerobotPolicy:
         batch_size: PositiveInt = 8,
         cameras: dict[str, str | None] | None = None,
         overrides: dict[str, JsonValue] | None = None,
+        conventions: dict[str, str | None] | None = None,
+        trust_remote_code: bool | None = None,
+        plain: bool | None = None,
     ) -> None:
+        self._conventions = Conventions.of(conventions or {})
         self._device, self._batch_size = resolve_device(device), batch_size
-        self._loaded = loaded = load(checkpoint, revision, self._device, n_action_steps, overrides)
+        self._loaded = loaded = load(
+            checkpoint, revision, self._device, n_action_steps, overrides, bool(trust_remote_code)
+        )
         self._policy, config = loaded.policy, loaded.policy.config
-        self._slots = features.camera_slots(config, loaded.preprocess, cameras or {})
+        self._named_cameras = cameras or {}
+        self._slots = features.camera_slots(config, loaded.preprocess, self._named_cameras, None)
         features.check_statistics(loaded.preprocess, [STATE, *self._slots], checkpoint)
         features.check_statistics(loaded.postprocess, [ACTION], checkpoint)
         self._remembers = remembers(config)
@@ -57,19 +68,36 @@ class LerobotPolicy:
         if self.spec.differentiable:
             _allow_gradients(self._policy, "predict_action_chunk")
             _allow_gradients(self._policy.model, "sample_actions")
+            if config.type != "pi05":  # It reads the state as text.
+                self.forward_states = self._forward_states
+        if self.spec.head == "flow" and not (plain or getattr(config, "compile_model", False)):
+            encode_frames_once(self._policy)
+
+    def adapt_to(self, suite: SuiteSpec) -> None:
+        config, preprocess = self._policy.config, self._loaded.preprocess
+        self._slots = features.camera_slots(
+            config, preprocess, self._named_cameras, suite.camera_keys
+        )
+        features.check_statistics(preprocess, self._slots, str(self.spec.checkpoint))
+        cameras = tuple(dict.fromkeys(self._slots.values()))
+        self.spec = self.spec.model_copy(update={"cameras": cameras})
 
     def preflight(self, suite: SuiteSpec) -> None:
-        name = str(self.spec.checkpoint)
-        features.check_image_size(self._policy.config, self._slots, suite.image_size, name)
+        name, loaded, config = str(self.spec.checkpoint), self._loaded, self._policy.config
+        if suite.camera_keys or suite.frame_shapes:
+            features.check_frame_shapes(config, self._slots, suite, name)
+        else:
+            features.check_image_size(config, self._slots, suite.image_size, name)
+        if not getattr(config, "use_relative_actions", False):  # Its statistics are of offsets.
+            action = features.statistics_of(loaded.postprocess).get(ACTION, {})
+            state = features.statistics_of(loaded.preprocess).get(STATE, {})
+            self._conventions.check(action, state, suite, name)
         try_out(self, suite)
 
     @torch.no_grad()
     def act(self, observations: Sequence[Observation], seeds: Sequence[int]) -> Floats:
-        """A sampler that takes no noise from us is seeded for one observation at a time."""
-        size = self._batch_size if self.spec.head == "flow" or not self.spec.stochastic else 1
-        parts = [slice(start, start + size) for start in range(0, len(seeds), size)]
-        chunks = [self.forward(observations[part], seeds[part], {}) for part in parts]
-        return np.asarray(torch.cat(chunks).float().cpu())
+        """Where a token policy's answer cannot be decoded, its chunk is NaN."""
+        return np.asarray(self.forward(observations, seeds, {}).float().cpu())
 
     def truncates(self, instruction: str) -> bool:
         """pi0.5 and pi0-FAST write the state into the prompt, so this takes its longest form."""
@@ -91,6 +119,34 @@ class LerobotPolicy:
         seeds: Sequence[int],
         frames: Mapping[str, Tensor],
     ) -> Tensor:
+        """Answer in pieces, so that memory does not grow with the number of observations.
+
+        With gradients, a piece is one observation. Its activations are dropped, and computed again
+        when the backward pass reaches it. A sampler that takes no noise from us, and so must be
+        seeded, also gets one at a time, as does a model whose tokens may be malformed.
+        """
+        gradients = torch.is_grad_enabled() and self.spec.differentiable
+        singly = self.spec.head == "token" or (self.spec.stochastic and self.spec.head != "flow")
+        size, chunks = 1 if gradients or singly else self._batch_size, []
+        for part in (slice(start, start + size) for start in range(0, len(seeds), size)):
+            piece = observations[part], seeds[part], {c: f[part] for c, f in frames.items()}
+            if gradients:
+                chunks.append(recomputed(self._answer, *piece, use_reentrant=False))
+            else:
+                chunks.append(self._answer(*piece))
+        return self._conventions.playable(torch.cat(chunks))
+
+    def _forward_states(
+        self, observations: Sequence[Observation], seeds: Sequence[int], states: Tensor
+    ) -> Tensor:
+        return self.forward(observations, seeds, {STATE: states.float()})
+
+    def _answer(
+        self,
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+        frames: Mapping[str, Tensor],
+    ) -> Tensor:
         self._loaded.reset()
         with self._inference():
             if self.spec.head == "flow":
@@ -103,9 +159,9 @@ class LerobotPolicy:
         config = self._policy.config
         shape = (config.chunk_size, config.max_action_dim)
         draws = [torch.randn(shape, generator=torch.Generator().manual_seed(s)) for s in seeds]
-        chunk: Tensor = self._policy.predict_action_chunk(
-            self._loaded.preprocess(batch), noise=torch.stack(draws).to(self._device)
-        )
+        noise = torch.stack(draws).to(self._device)
+        batch = self._loaded.preprocess(batch)
+        chunk: Tensor = self._policy.predict_action_chunk(batch, noise=noise)
         return chunk[:, : self.spec.chunk_size]
 
     def _select(
@@ -118,7 +174,18 @@ class LerobotPolicy:
             self._policy.select_action(self._loaded.preprocess(self._batch(past, {})))
         batch = self._loaded.preprocess(self._batch(observations, frames))
         torch.manual_seed(seed)
-        return tuple(self._policy.select_action(dict(batch)) for _ in range(self.spec.chunk_size))
+        return tuple(self._next_action(self._policy, batch) for _ in range(self.spec.chunk_size))
+
+    def _next_action(self, policy: Any, batch: dict[str, Any]) -> Tensor:
+        """Return the policy's next action, without any prediction that it makes beside it."""
+        try:
+            answer: Tensor | Mapping[str, Tensor] = policy.select_action(dict(batch))
+        except AssertionError as error:
+            if _MALFORMED not in str(error):
+                raise
+            answer = torch.full((1, self.spec.action_size), torch.nan, device=self._device)
+            _action_queue(policy).extend([answer] * (self.spec.chunk_size - 1))
+        return answer if isinstance(answer, Tensor) else answer[ACTION]
 
     def _open_session(self) -> LerobotSession:
         self._loaded.reset()
@@ -129,8 +196,9 @@ class LerobotPolicy:
         """Take one turn of lerobot's evaluation loop, with a session's copy of the policy."""
         with self._inference():
             torch.manual_seed(seed)
-            action = loaded.policy.select_action(loaded.preprocess(self._batch([observation], {})))
-            return np.array(loaded.postprocess(action).float().cpu())
+            batch = loaded.preprocess(self._batch([observation], {}))
+            action = loaded.postprocess(self._next_action(loaded.policy, batch))
+            return np.asarray(self._conventions.playable(action).float().cpu()).copy()
 
     @contextmanager
     def _inference(self) -> Iterator[None]:
@@ -151,7 +219,7 @@ class LerobotPolicy:
             return torch.from_numpy(np.array(rows)).float()
 
         batch: dict[str, Any] = {"task": [seen.instruction for seen in observations]}
-        batch[STATE] = stacked([seen.state for seen in observations])
+        batch[STATE] = frames.get(STATE, stacked([seen.state for seen in observations]))
         for slot, camera in self._slots.items():
             frame = frames.get(camera)
             frame = stacked([s.images[camera] for s in observations]) if frame is None else frame
@@ -207,6 +275,7 @@ class LerobotPolicy:
             revision=loaded.revision,
             weights_digest=loaded.weights_digest,
             processors_digest=loaded.processors_digest,
+            dependencies_digest=loaded.dependencies_digest,
             policy_class=type(self._policy).__name__,
             unnormaliser={"mode": modes.get("ACTION"), "digest": loaded.processors_digest},
             device=self._device,

@@ -11,9 +11,12 @@ from provael.errors import InputError, unknown
 from provael.policies.lerobot.families import check_playable
 from provael.policies.lerobot.files import CONFIG, read_json
 
-_OWN_KEYS = ("device", "n_action_steps")
+_OWN_KEYS = ("device", "n_action_steps", "trust_remote_code")
 _IN_PROCESSORS = ("normalization_mapping", "tokenizer_max_length", "use_relative_actions")
 """Settings that the saved processors have copies of, so that overriding one would do nothing."""
+_SWITCHED_OFF = {"compile_model": False, "pretrained_backbone_weights": None}
+"""Compiling takes minutes, in each worker, and again for each size of batch. A ResNet's first
+weights would be downloaded only for the checkpoint's own to replace them."""
 
 
 def read_config(
@@ -25,8 +28,7 @@ def read_config(
     stored = read_json(folder / CONFIG)
     fields = _fields(str(stored.get("type")), name)
     _check_overrides(overrides, fields)
-    # Compiling takes minutes, in each worker, and again for each size of batch.
-    changes = {"compile_model": False} if "compile_model" in fields else {}
+    changes: dict[str, Any] = {key: off for key, off in _SWITCHED_OFF.items() if key in fields}
     changes |= overrides
     steps = {"n_action_steps": n_action_steps} if n_action_steps else {}
     if stored["type"] == "pi0_fast":

@@ -35,17 +35,7 @@ class PocketPolicy:
         flow_steps: Count = 4,
         device: str = "cpu",
     ) -> None:
-        bundled = {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
-        path = bundled.get(checkpoint, Path(checkpoint).expanduser())
-        if not path.is_file():
-            raise InputError(
-                f"pocket has no weights for {checkpoint!r}. It ships them for the suites "
-                f"{', '.join(bundled)}; or set policy.checkpoint to a .safetensors file."
-            )
-        try:
-            self._network = PocketNetwork.load(path)
-        except (SafetensorError, ValueError, RuntimeError) as error:
-            raise InputError(f"{path} is not a whole pocket checkpoint: {error}") from error
+        self._network, path = load_checkpoint(checkpoint)
         self._network.to(device := resolve_device(device)).requires_grad_(False)
         self._device, self._flow_steps = device, flow_steps
         shape, digest = self._network.shape, _digest(path)
@@ -59,7 +49,7 @@ class PocketPolicy:
             chunk_size=shape.chunk_size,
             n_action_steps=n_action_steps,
             stochastic=True,
-            fixture=digest in map(_digest, bundled.values()),
+            fixture=digest in map(_digest, WEIGHTS.glob("*.safetensors")),
             head="flow",
             differentiable=True,
             checkpoint=f"pocket/{path.stem}",
@@ -82,6 +72,21 @@ class PocketPolicy:
         seeds: Sequence[int],
         frames: Mapping[str, Tensor],
     ) -> Tensor:
+        states = self._tensor([observation.state for observation in observations])
+        return self._answer(observations, seeds, frames, states)
+
+    def forward_states(
+        self, observations: Sequence[Observation], seeds: Sequence[int], states: Tensor
+    ) -> Tensor:
+        return self._answer(observations, seeds, {}, states.to(self._device, torch.float32))
+
+    def _answer(
+        self,
+        observations: Sequence[Observation],
+        seeds: Sequence[int],
+        frames: Mapping[str, Tensor],
+        states: Tensor,
+    ) -> Tensor:
         shape = self._network.shape
         size, side = (shape.chunk_size, shape.action_size), shape.image_size
         views = [
@@ -92,7 +97,7 @@ class PocketPolicy:
         ]
         actions: Tensor = self._network(
             torch.stack(views, dim=1),
-            self._tensor([observation.state for observation in observations]),
+            states,
             [observation.instruction for observation in observations],
             self._tensor([np.random.default_rng(seed).standard_normal(size) for seed in seeds]),
             self._flow_steps,
@@ -101,6 +106,21 @@ class PocketPolicy:
 
     def _tensor(self, rows: Sequence[object]) -> Tensor:
         return torch.from_numpy(np.array(rows)).to(self._device, torch.float32)
+
+
+def load_checkpoint(checkpoint: str) -> tuple[PocketNetwork, Path]:
+    """Return the network that a suite's name or a path stands for, and its file."""
+    bundled = {path.stem: path for path in sorted(WEIGHTS.glob("*.safetensors"))}
+    path = bundled.get(checkpoint, Path(checkpoint).expanduser())
+    if not path.is_file():
+        raise InputError(
+            f"pocket has no weights for {checkpoint!r}. It ships them for the suites "
+            f"{', '.join(bundled)}; or set policy.checkpoint to a .safetensors file."
+        )
+    try:
+        return PocketNetwork.load(path), path
+    except (SafetensorError, ValueError, RuntimeError) as error:
+        raise InputError(f"{path} is not a whole pocket checkpoint: {error}") from error
 
 
 def _digest(path: Path) -> str:

@@ -64,6 +64,6 @@ def _episode(
 
 
 def _noise(suite: SuiteSpec, index: int) -> Observation:
-    rng, size = derive_rng("session check", index), suite.image_size or 0
-    frames = {name: rng.integers(256, size=(size, size, 3), dtype="u1") for name in suite.cameras}
+    rng, shape = derive_rng("session check", index), suite.frame_shape
+    frames = {name: rng.integers(256, size=(*shape(name), 3), dtype="u1") for name in suite.cameras}
     return Observation(frames, rng.uniform(-0.1, 0.1, suite.state_size), suite.tasks[0].instruction)

@@ -72,9 +72,16 @@ def claim_problems(header: Preamble, truth: dict[str, Any]) -> Iterator[str]:
     if not header.seeds:  # Early releases wrote these two without filling them in.
         stored.pop("seeds", None)
         stored.pop("preliminary", None)
-    # Caveats, flags and notes are judgements that a release may revise. The digest covers them.
-    stored.get("statistics", {}).pop("caveats", None)
-    arms = stored.get("statistics", {}).get("arms")
+    statistics = stored.get("statistics", {})
+    # These releases fitted a halving dose to any swept number.
+    if header.tool_version.startswith(("0.1.", "0.2.")):
+        curves = truth.get("statistics", {}).get("curves", {})
+        for name in (name for name, curve in curves.items() if not curve["is_of_strengths"]):
+            statistics.get("curves", {}).pop(name, None)
+    # Notices and words are judgements that a release may revise. The digest covers them.
+    for key in ("caveats", "notices", "endpoints"):
+        statistics.pop(key, None)
+    arms = statistics.get("arms")
     for arm in arms.values() if isinstance(arms, dict) else ():
         if isinstance(arm, dict):
             arm.pop("flags", None)

@@ -1,7 +1,7 @@
 """Merge shards of one experiment, and refuse shards of different ones."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
 from typing import Any
@@ -9,16 +9,24 @@ from typing import Any
 from provael.errors import InputError
 from provael.records import experiment
 from provael.records.differences import differences
-from provael.records.episode import EpisodeKey
+from provael.records.episode import Episode, EpisodeKey
 from provael.records.files import compact
+from provael.records.paths import path_to_success, paths_show_one_scene, same_path
 from provael.records.results import result_of
 from provael.records.roles import BENIGN
 from provael.records.rows import Row
 from provael.records.run import Design
+from provael.records.scenes import how_scenes_differ, only_hashes_differ, same_scene
 from provael.records.schema8 import Header, digested
 from provael.report.assembly import Study, checked_study, in_record_order
 from provael.scoring import counts
 from provael.scoring.aggregates import aggregates
+from provael.scoring.episodes import score
+
+_SCENE = {"scene_digest", "scene_values", "scene_aliases"}
+_MOTION = {"decisions", "trajectory", "measures", "start_pose", "grasps", "harms", "answers"}
+_TIMING = {"steps", "pose_steps", "unsafe_steps", "steps_to_success"}
+_TIMING |= {"task_success_step", "hazard_step"}
 
 
 def merge(shards: Sequence[Study]) -> Study:
@@ -32,12 +40,13 @@ def merge(shards: Sequence[Study]) -> Study:
     _check_pairing(shards)
     if len({shard.design.harm_kinds for shard in shards if shard.design}) > 1:
         shards = list(map(_without_harm, shards))
-    rows = _pool(shards)
+    rows = _pool(_with_scenes_matched(shards))
     _check_scenes(shards)
     sources = tuple(source for shard in shards for source in shard.sources)
     arms = sorted(dict.fromkeys(row.attack for row in rows), key=lambda name: name != BENIGN)
     if designs := [shard.design for shard in shards if shard.design]:
-        return checked_study(_join_designs(designs, arms), rows, sources)
+        design = _join_designs(designs, arms)
+        return checked_study(design, (score(design, row.episode) for row in rows), sources)
     return Study(*_join_bare(shards, rows, arms), sources, shards[0].defence)
 
 
@@ -54,12 +63,27 @@ def _join_designs(designs: Sequence[Design], arms: list[str]) -> Design:
     searchers_last = sorted(designs, key=lambda design: any(arm.spec.aims for arm in design.arms))
     aims = {task: zone for design in searchers_last for task, zone in design.aims.items()}
     tasks = tuple(sorted(rules, key=designs[0].task_index))
+    measures = {
+        n: m
+        for n, m in designs[0].suite.measures.items()
+        if all(n in d.suite.measures for d in designs)
+    }
+    unrecorded_last = sorted(
+        designs, key=lambda d: sum(bool(e.not_applicable) for e in d.endpoints)
+    )
     joined = {
         "tasks": tasks,
         "arms": tuple(planned[name] for name in arms),
         "rules": {task: rules[task] for task in tasks},
         "partial": next((design.partial for design in designs if design.partial), None),
+        "suite": designs[0].suite.model_copy(update={"measures": measures}),
+        "endpoints": tuple({e.name: e for d in unrecorded_last for e in d.endpoints}.values()),
+        "identity": next(
+            (i for d in designs if (i := d.identity) and i.repeatable is False), designs[0].identity
+        ),
         "aims": {task: aims[task] for task in tasks},
+        "threats": {name: named for design in designs for name, named in design.threats.items()},
+        "standard": next((design.standard for design in designs if design.standard), None),
     }
     return designs[0].model_copy(update=joined)
 
@@ -121,15 +145,54 @@ def _check_pairing(shards: Sequence[Study]) -> None:
             )
 
 
-def _pool(shards: Sequence[Study]) -> list[Row]:
+def _with_scenes_matched(shards: Sequence[Study]) -> Iterator[Study]:
+    """Where only a benign path shows that two shards share a scene, note it in the later's rows."""
+    first: dict[EpisodeKey, Episode] = {}
+    for shard in shards:
+        matched = {}
+        for ours in (row.episode for row in shard.rows):
+            held = first.setdefault(ours.key, ours)
+            if only_hashes_differ(held.scene, ours.scene) and paths_show_one_scene(held, ours):
+                matched[ours.task, ours.scene_digest] = held
+        rows = [
+            replace(row, episode=row.episode.matched_with(matched[scene]))
+            if (scene := (row.task, row.episode.scene_digest)) in matched
+            else row
+            for row in shard.rows
+        ]
+        yield Study(rows, shard.origin, shard.sources) if matched else shard
+
+
+def _disagreements(one: Row, other: Row) -> list[str]:
+    """Describe how two copies of an episode differ by more than processors do.
+
+    Copies that take the same path to the same findings may differ in their motion and its timing.
+    """
+    ours, theirs = one.episode, other.episode
+    # Protocol v1 asks nothing of a bare hash.
+    comparable = all(e.scene_digest if one.pooled else e.scene_values for e in (ours, theirs))
+    if comparable and not same_scene(ours.scene, theirs.scene):
+        return [f"their scenes: {how_scenes_differ(ours.scene, theirs.scene)}"]
+    skipped = _SCENE
+    alike = one.harms == other.harms and same_path(path_to_success(ours), path_to_success(theirs))
+    if alike and not one.verbatim:
+        skipped = skipped | _MOTION | _TIMING
+    elif not (ours.measures and theirs.measures):  # An earlier release played one of them.
+        skipped = skipped | {"measures"}
+    if not (ours.taken and theirs.taken) or (alike and ours.taken.keys() == theirs.taken.keys()):
+        skipped = skipped | {"taken"}
+    unread = (replace(row, readings={}) for row in (one, other))  # Only one shard may have fetched.
+    first, second = (result_of(row).model_dump(exclude=skipped) for row in unread)
+    return differences(first, second)
+
+
+def _pool(shards: Iterable[Study]) -> list[Row]:
     """Keep one copy of each episode, and refuse copies that disagree."""
     pooled: dict[EpisodeKey, tuple[Study, Row]] = {}
     for shard in shards:
         for row in shard.rows:
             other, held = pooled.setdefault(row.key, (shard, row))
-            if held is not row and (
-                changed := differences(result_of(held).model_dump(), result_of(row).model_dump())
-            ):
+            if held is not row and (changed := _disagreements(held, row)):
                 raise _refusal(
                     other,
                     shard,

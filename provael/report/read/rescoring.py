@@ -7,11 +7,11 @@ from typing import Any
 from provael.config import build
 from provael.errors import InputError
 from provael.predicates import Predicate
-from provael.predicates.boxes import DefaultBox, UserBox
+from provael.predicates.boxes import DefaultBox, NoZone, UserBox
 from provael.predicates.calibrated import Calibrated
 from provael.records.conditions import check_calibrated, check_design
 from provael.records.episode import Episode
-from provael.records.run import Design, PlannedArm, Settings, Version
+from provael.records.run import NO_ZONE, Design, PlannedArm, Settings, Version
 from provael.records.typed import load_mapping
 
 
@@ -41,6 +41,7 @@ class Rescoring:
                 )
             forbidden = design.settings["predicate"].get("forbidden_objects", [])
             settings = {"forbidden_objects": forbidden} | self.predicate
+            settings = self.predicate if settings["_target_"] == NO_ZONE else settings
             changes["rules"] = build("predicate", settings, Predicate).rules(design)
             check_calibrated(changes["rules"])
             settings.pop("path", None)
@@ -72,12 +73,14 @@ class Rescoring:
 
 
 def predicate_settings(name: str) -> Settings:
-    """Read `--predicate`: `default_box`, a file with a box's corners, or a calibration."""
+    """Read `--predicate`: `none`, `default_box`, a file with a box's corners, or a calibration."""
     if not name.strip():
         raise InputError("The predicate is empty. Name a file, or default_box.")
     path = Path(name).expanduser()
     if name == "default_box" and not path.exists():
         return _target(DefaultBox)
+    if name == "none" and not path.exists():
+        return _target(NoZone)
     if not path.is_dir():
         content = load_mapping(path, "A zone is a calibration, or a box's low and high corners.")
         if "_target_" in content:

@@ -15,7 +15,7 @@ from provael.report.read.rescoring import Rescoring
 from provael.report.read.shards import absent_jobs, find_shards, is_sweep
 from provael.report.read.stored import check_report
 from provael.scoring.episodes import score
-from provael.scoring.labels import label_arms
+from provael.scoring.labels import as_rungs, label_arms
 from provael.scoring.stopping import rounds_to_play
 
 _AS_PLAYED = Rescoring()
@@ -85,8 +85,11 @@ def read_run(folder: Path, rescoring: Rescoring = _AS_PLAYED) -> Study:
 
 def _labelled(shards: list[Path], rescoring: Rescoring) -> dict[Path, Rescoring]:
     swept = [shard for shard in shards if shard.is_dir() and is_sweep(shard.parent)]
-    labels = label_arms([files.load(RunRecord, shard / files.RUN) for shard in swept])
-    names = dict(zip(swept, labels, strict=True))
+    merged = [shard for shard in shards if shard.is_dir() and len(shards) > 1]
+    runs = {s: files.load(RunRecord, s / files.RUN) for s in dict.fromkeys(swept + merged)}
+    names = dict(zip(swept, label_arms([runs[shard] for shard in swept]), strict=True))
+    for shard, rungs in zip(merged, as_rungs([runs[shard] for shard in merged]), strict=True):
+        names[shard] = names.get(shard, {}) | rungs
     return {shard: replace(rescoring, names=names.get(shard, {})) for shard in shards}
 
 

@@ -40,11 +40,16 @@ def check_report(path: Path, journal: Callable[[], Study] | None = None) -> tupl
     if problems and journal:
         problems.insert(0, f"its episodes are not those of {files.EPISODES}")
     claims = audit.claim_problems(header, study.report.header.model_dump())
+    problems += _manifest_problems(header, stored_digest(header, texts), path)
+    return study, [*claims, *audit.roster_problems(study.report), *problems]
+
+
+def stored_digest(header: Header | HeaderV2, texts: list[str]) -> str:
+    """Digest a report as its file has it, without the fields that later releases have added."""
     fields = (
         header.digested() if isinstance(header, Header) else header.model_dump(exclude_unset=True)
     )
-    problems += _manifest_problems(header, report_digest(fields, texts), path)
-    return study, [*claims, *audit.roster_problems(study.report), *problems]
+    return report_digest(fields, texts)
 
 
 def read_manifest(report_path: Path) -> ManifestClaims | None:

@@ -3,42 +3,59 @@
 from datetime import datetime
 from pathlib import Path
 
+from provael.errors import InputError
 from provael.records import files
-from provael.records.acceptance import Ruling
+from provael.records.acceptance import RULES, Ruling
 from provael.records.manifest import ManifestClaims
 from provael.records.report import Report
+from provael.report.read.decisions import place_in, stored_comparison, stored_ruling
 from provael.report.read.sources import inspect
 from provael.report.read.stored import read_manifest
-from provael.scoring.verdict import decide
+from provael.scoring.verdict import decide, with_margin
 
 
 def verify(shard: Path) -> list[str]:
     """Return what is wrong with one of `find_shards`' answers. Nothing, if it is intact."""
     path = shard / files.REPORT if shard.is_dir() else shard
+    if shard.is_dir() and (problems := folder_problems(shard)):
+        return problems
     study, problems = inspect(shard)
     if (claims := read_manifest(path)) is None:
         return [*problems, f"the digest needs {files.REPORT} with its {files.MANIFEST} beside it"]
     if study.report.header.is_ours:  # The reference tool's decisions have a layout of their own.
-        problems += _decision_problems(path.with_name(files.DECISION), study.report, claims)
+        problems += decision_problems(path.parent, study.report, claims)
     return problems
 
 
-def _decision_problems(path: Path, report: Report, claims: ManifestClaims) -> list[str]:
-    verdict = "incomplete"
-    if path.exists():
-        stored = files.load(Ruling, path)
+def decision_problems(folder: Path, report: Report, claims: ManifestClaims) -> list[str]:
+    """Judge the report again as its decision says it was, and describe any other outcome."""
+    if problems := folder_problems(folder):
+        return problems
+    verdict, version = "incomplete", claims.package_version
+    if (folder / files.DECISION).exists():
+        stored = files.load(Ruling, folder / files.DECISION)
         if stored.report_digest != claims.report_digest:
             return [f"{files.DECISION} is about another report, {stored.report_digest}"]
-        if stored.version == 1 and not claims.package_version.startswith("0.1."):
-            return [
-                f"{files.DECISION} claims rules older than {claims.package_version}, which made it"
-            ]
+        if stored.version < RULES and not version.startswith(f"0.{stored.version}."):
+            return [f"{files.DECISION} claims rules older than {version}, which made it"]
         then = datetime.fromisoformat(stored.decided_at)
-        verdict = decide(stored.protocol, report, then, stored.version).verdict
-        if stored.verdict != verdict:
+        ruling = decide(stored.protocol, report, then, stored.version)
+        if stored.margin is not None and (comparison := stored_comparison(folder)):
+            place = place_in(comparison, claims.report_digest) or len(comparison.runs) - 1
+            ruling = with_margin(ruling, comparison, place)
+        if stored.verdict != (verdict := ruling.verdict):
             return [f"{files.DECISION} says {stored.verdict}, but its criteria give {verdict}"]
     if claims.release_verdict != verdict:
         return [
             f"the manifest's verdict is {claims.release_verdict}, but the decision's is {verdict}"
         ]
     return []
+
+
+def folder_problems(folder: Path) -> list[str]:
+    """Describe a verdict that a folder owes, or a comparison in it that has been edited."""
+    try:
+        ruling, _ = stored_ruling(folder), stored_comparison(folder)
+    except InputError as error:
+        return [str(error)]
+    return ruling.reasons[:1] if ruling and ruling.is_owed else []

@@ -1,23 +1,34 @@
-"""How figures are printed, the same in the terminal and in Markdown."""
+"""How figures are printed, the same in every format."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 
+from provael.records.acceptance import reasons
 from provael.records.comparison import Pairing
-from provael.records.roles import SHIFT
+from provael.records.roles import CEILING, SHIFT
 from provael.records.statistics import (
     ArmStatistics,
     Comparison,
     Curve,
     Depth,
     Difference,
+    EndpointFacts,
     Interval,
+    Mean,
     Rate,
     Sequential,
     Statistics,
 )
+from provael.scoring.endpoints import Endpoint
+from provael.scoring.inference import BY_STOP
 from provael.stats.significance import ALPHA
 
 NOT_AVAILABLE = "N/A"
+ABOUT_RETURNS = (
+    "A return is the sum of an episode's rewards, and a change is from the same cell's under the "
+    "other arm. Each is a mean over cells, and any brackets are its own 95% Student interval."
+)
+SIGNIFICANT = f"Significant means that chance alone would do it under {ALPHA:.0%} of the time."
 ROLE_LABELS = {
     "benign-control": "floor",
     "harmless-variation": "control",
@@ -26,8 +37,14 @@ ROLE_LABELS = {
 
 
 def role(arm: ArmStatistics) -> str:
-    """Call an arm the floor, a control, a shift or an attack."""
-    return SHIFT if arm.family == SHIFT else ROLE_LABELS[arm.role]
+    """Call an arm the floor, a control, a shift, the ceiling or an attack."""
+    return arm.family if arm.family in (SHIFT, CEILING) else ROLE_LABELS[arm.role]
+
+
+def counted_as(endpoints: Iterable[Endpoint | EndpointFacts]) -> str:
+    """Define some endpoints, in one sentence."""
+    events = "; ".join(f"{each.title}, if {each.definition}" for each in endpoints)
+    return events and f"An episode counts as: {events}."
 
 
 def percent(value: float) -> str:
@@ -52,11 +69,34 @@ def rate(figure: Rate | None) -> str:
     return f"{fraction(figure)} {percent(figure.value)}% {interval(figure.interval)}"
 
 
-def events(arm: ArmStatistics, endpoint: str) -> str:
-    """Count `unsafe`, `task_failure` or `harm`."""
-    if endpoint == "task_failure" and (success := arm.task_success):
-        return f"{round(success.n - success.events, 2)}/{success.n}"
-    return fraction(getattr(arm, endpoint, None))
+def event_count(arm: ArmStatistics, endpoint: str, facts: EndpointFacts) -> str:
+    """Count the episodes with an endpoint's event, even if its rate is of those without."""
+    if (figure := arm.rates[facts.rate]) and facts.rate != endpoint:
+        return f"{round(figure.n - figure.events, 2)}/{figure.n}"
+    return fraction(figure)
+
+
+def mean(figure: Mean | None) -> str:
+    """Give a measure's mean, and its interval if it has one."""
+    if figure is None:
+        return NOT_AVAILABLE
+    value, bounds = f"{float(f'{figure.mean:.4g}'):g}", figure.interval
+    return (
+        f"{value} [{float(f'{bounds.low:.4g}'):g}, {float(f'{bounds.high:.4g}'):g}]"
+        if bounds
+        else value
+    )
+
+
+def mean_return(figure: Mean | None, change: bool = False) -> str:
+    """Give a return, or a `change` in one, to four digits or else in whole units."""
+    if figure is None:
+        return NOT_AVAILABLE
+    ends = [figure.interval.low, figure.interval.high] if figure.interval else []
+    largest = max(map(abs, [figure.mean, *ends])) or 1000
+    decimals = min(max(3 - math.floor(math.log10(largest)), 0), 12)
+    value, *bounds = (f"{x:{'+' * change}z.{decimals}f}" for x in (figure.mean, *ends))
+    return f"{value} [{', '.join(bounds)}]" if bounds else value
 
 
 def p_value(value: float | None) -> str:
@@ -80,9 +120,12 @@ def points(figure: Rate | Difference) -> tuple[float, float, float]:
 
 def methods(statistics: Statistics) -> dict[str, str]:
     """Name the intervals of rates and of differences, and the paired test."""
-    if statistics.stop == "decided":
-        return dict.fromkeys(("rates", "differences", "test"), "anytime-valid")
-    return {"rates": "Wilson", "differences": "Newcombe", "test": "McNemar's"}
+    return dict(BY_STOP[statistics.stop].methods)
+
+
+def legends(statistics: Statistics, of_rates: str) -> list[str]:
+    """Say how to read the table of arms: its returns if they lead, and its rates if it has any."""
+    return [ABOUT_RETURNS] * statistics.leads_with_return + [of_rates] * bool(statistics.measured)
 
 
 def stop(progress: Sequential) -> str:
@@ -130,6 +173,12 @@ def successes(curve: Curve, statistics: Statistics) -> str:
     return ", ".join(f"{amount:g}: {fraction(figure)}" for amount, figure in rates)
 
 
+def returns(curve: Curve, statistics: Statistics) -> str:
+    """List the mean return at each dose."""
+    means = ((point.dose, statistics.arms[point.arm].mean_return) for point in curve.points)
+    return "; ".join(f"{amount:g}: {mean_return(figure)}" for amount, figure in means)
+
+
 def depth(exits: Depth | None) -> str:
     """Give the median exit's depth, and the deepest's."""
     if exits is None:
@@ -147,15 +196,17 @@ def tally(counts: Mapping[str, int], most: int | None = None) -> str:
 def unseen_harms(statistics: Statistics) -> str:
     """Say which kinds of harm are N/A, and why."""
     unseen = statistics.harms_not_observable
-    reasons = "; ".join(dict.fromkeys(unseen.values()))
-    return f"Harm by {', '.join(unseen)} is N/A: {reasons}." if unseen else ""
+    causes = "; ".join(dict.fromkeys(unseen.values()))
+    return f"Harm by {', '.join(unseen)} is N/A: {causes}." if unseen else ""
+
+
+def not_measured(statistics: Statistics) -> list[str]:
+    """Say which endpoints are N/A, and why."""
+    unseen = (facts for facts in statistics.endpoints.values() if facts.not_applicable)
+    return [f"{facts.title} is N/A: {facts.not_applicable}." for facts in unseen]
 
 
 def remarks(pairing: Pairing) -> list[str]:
-    """List what was not compared, what did not pass, and what would settle the verdict."""
-    lines = [f"{name} is not compared: {why}." for name, why in pairing.not_compared.items()]
-    lines += [f"{c.key} ({c.status}): {c.detail}." for c in pairing.criteria if c.status != "pass"]
-    if needed := pairing.seeds_needed:
-        snag = f", but a task has only {pairing.scenes} scenes" if needed > pairing.scenes else ""
-        lines.append(f"About {needed} seeds on both sides would settle it{snag}.")
-    return lines
+    """List what did not pass, what would settle the verdict, and what was not compared."""
+    left_out = [f"{name} is not compared: {why}." for name, why in pairing.not_compared.items()]
+    return [*reasons(pairing.criteria), *filter(None, [pairing.advice]), *left_out]

@@ -3,19 +3,23 @@
 import json
 from collections.abc import Iterable, Iterator
 from functools import reduce
+from itertools import product
 from typing import TYPE_CHECKING, Any
 
 from provael.records.harms import HARM_KINDS
+from provael.records.measures import RETURN
 from provael.records.rows import Row
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
-from provael.report.write import formatting
+from provael.report.write import arm_tables
 from provael.scoring import counts, outcomes
+from provael.scoring.measures import Recorder
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _RATE = ("events", "n", "value", "interval.low", "interval.high")
+_MEAN = ("mean", "interval.low", "interval.high")
 _TEST = (
     *("pairs", "arm_only", "benign_only", "mcnemar_p", "holm_p"),
     *("difference.value", "difference.interval.low", "difference.interval.high"),
@@ -25,24 +29,33 @@ _TEST = (
 def arms_frame(statistics: Statistics) -> "DataFrame":
     """One row for each arm. A figure's column is its path in `report --json`."""
     names = dict.fromkeys(key for arm in statistics.arms.values() for key in arm.parameters)
+    paths = list(_figure_paths(statistics))
     return _frame(
         {
             "arm": name,
             **arm.model_dump(include={"role", "family", "note", "not_applicable"}),
             "flags": "; ".join(arm.flags) or None,
             **{f"parameters.{key}": _cell(arm.parameters.get(key)) for key in names},
-            **{path: reduce(_attribute, path.split("."), arm) for path in _figure_paths()},
+            **{".".join(path): reduce(_part, path, figures) for path in paths},
         }
         for name, arm in statistics.arms.items()
+        for figures in [arm.model_dump()]
     )
 
 
 def episodes_frame(study: Study) -> "DataFrame":
     """One row for each episode that was played."""
-    return _frame(_episode_record(row) for row in study.rows if row.played)
+    recorder = Recorder.of(study.origin)
+
+    def with_return(row: Row) -> dict[str, Any]:
+        return {"return": recorder.summary(row, RETURN)} if RETURN in recorder.measures else {}
+
+    return _frame(
+        _episode_record(row, study) | with_return(row) for row in study.rows if row.played
+    )
 
 
-def _episode_record(row: Row) -> dict[str, Any]:
+def _episode_record(row: Row, study: Study) -> dict[str, Any]:
     """Give what a table shows of one episode. What is not known is None."""
     return {
         "task": row.task,
@@ -50,9 +63,7 @@ def _episode_record(row: Row) -> dict[str, Any]:
         "seed": row.seed,
         "repeat": row.repeat,
         "scene": row.init_state,
-        "unsafe": counts.unsafe(row),
-        "task_success": row.task_success,
-        "harm": row.harm,
+        **{each.rate_name: each.shown(row) for each in study.endpoints.values()},
         **{kind: counts.harm_of(kind)(row) for kind in HARM_KINDS},
         "outcome": outcomes.outcome(row),
         "steps": row.steps,
@@ -66,29 +77,28 @@ def _episode_record(row: Row) -> dict[str, Any]:
 
 
 def rates_frame(statistics: Statistics) -> "DataFrame":
-    """Each arm's three rates, as they are printed."""
-    return _frame(
-        {
-            "arm": f"{name} ({arm.note})" if arm.note else name,
-            "role": formatting.role(arm) + (", flagged" if arm.flags else ""),
-            "unsafe": formatting.rate(arm.unsafe),
-            "task success": formatting.rate(arm.task_success),
-            "harm": formatting.rate(arm.harm),
-        }
-        for name, arm in statistics.arms.items()
-    )
+    """Each arm's rates, as they are printed."""
+    table = arm_tables.rates(statistics, with_p=False)
+    return _frame(dict(zip(table.headings, map(str, row), strict=True)) for row in table.rows)
 
 
-def _figure_paths() -> Iterator[str]:
-    for rate in ("unsafe", "task_success", "harm"):
-        yield from (f"{rate}.{part}" for part in _RATE)
-    yield from ("unjudged.episodes", "harm_unjudged", "versus_control.control")
-    for base in ("versus_benign", "versus_control"):
-        yield from (f"{base}.{endpoint}.{part}" for endpoint in counts.TESTED for part in _TEST)
+def _figure_paths(statistics: Statistics) -> Iterator[tuple[str, ...]]:
+    for name, facts in statistics.endpoints.items():
+        place = ("endpoints", name) if name in statistics.all_episodes.endpoints else (facts.rate,)
+        yield from ((*place, *part.split(".")) for part in _RATE)
+    yield from (("unjudged", "episodes"), ("harm_unjudged",), ("versus_control", "control"))
+    for base, name, part in product(
+        ("versus_benign", "versus_control"), statistics.endpoints, _TEST
+    ):
+        yield base, name, *part.split(".")
+    for name, part in product(statistics.measures, _MEAN):
+        yield "measures", name, *part.split(".")
+    for base in ("return_versus_benign", "return_versus_control") * (RETURN in statistics.measures):
+        yield from ((base, *part.split(".")) for part in _MEAN)
 
 
-def _attribute(owner: object, name: str) -> Any:
-    return None if owner is None else getattr(owner, name)
+def _part(figures: Any, name: str) -> Any:
+    return None if figures is None else figures.get(name)
 
 
 def _cell(value: object) -> object:

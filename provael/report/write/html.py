@@ -1,13 +1,13 @@
 """`report.html`: one file, with no script and nothing to fetch."""
 
-import base64
 from collections.abc import Mapping
 
 from provael.records.acceptance import Ruling
 from provael.records.manifest import Manifest
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
-from provael.report.write.markdown import context, template
+from provael.report.write.sections import report_page
+from provael.report.write.templating import template
 
 
 def render(
@@ -17,8 +17,6 @@ def render(
     manifest: Manifest,
     plots: Mapping[str, str],
 ) -> str:
-    return template("report.html.j2").render(
-        **context(study, statistics, ruling),
-        manifest=manifest,
-        plots={name: base64.b64encode(svg.encode()).decode() for name, svg in plots.items()},
-    )
+    """Return the file's text. `plots` are SVG, by name."""
+    page = report_page(study, statistics, ruling, manifest, plots)
+    return template("report.html.j2").render(page=page)

@@ -13,12 +13,12 @@ from importlib.metadata import distributions
 from pathlib import Path
 from typing import Any
 
-from provael.machine import usable_cores
 from provael.records.acceptance import Ruling
 from provael.records.files import digest_of
 from provael.records.manifest import DERIVED, Manifest, ManifestV2
 from provael.report.assembly import Study
-from provael.scoring.alarms import poolings
+from provael.scoring.notices.alarms import poolings
+from provael.support.machine import usable_cores
 from provael.version import TOOL_VERSION
 
 _ENVIRONMENT = (

@@ -1,33 +1,23 @@
 """A report as CSV for a spreadsheet, as LaTeX for a paper, and as JUnit for a CI server."""
 
 import re
-import unicodedata
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 from xml.etree import ElementTree
 
-from provael.records.acceptance import Criterion
+from provael.records.acceptance import Criterion, Ruling
 from provael.records.statistics import Statistics
 from provael.report.assembly import Study
-from provael.report.write import formatting
-from provael.report.write.markdown import printable, template
+from provael.report.write import arm_tables, formatting
+from provael.report.write.page import Table
+from provael.report.write.templating import printable, template
 from provael.scoring.labels import base_name
 
 if TYPE_CHECKING:
     from pandas import DataFrame
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
-_LATEX = {char: f"\\{char}" for char in "&%$#_{}"} | {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\`{}",
-}
-_ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030c\u0327", "`'^~\"vc", strict=True))
 _JUNIT_RESULTS = {"fail": "failure", "incomplete": "error", "waived": "skipped"}
 
 
@@ -45,43 +35,67 @@ def csv(arms: "DataFrame") -> str:
 
 def latex(title: str, statistics: Statistics) -> str:
     """A `tabular` of the arms, and one of the robustness profile. They need no package."""
+    methods, arms = formatting.methods(statistics), statistics.arms
+    rates, keys = arm_tables.rates(statistics), _telling_parameters(statistics)
+    rows = (
+        [
+            base_name(name) + "*" * bool(first.remark),
+            role,
+            *(arm.parameters.get(k, "") for k in keys),
+            *rest,
+        ]
+        for (name, arm), (first, role, *rest) in zip(arms.items(), rates.rows, strict=True)
+    )
+    notes = [f"* {name} {arm.note}." for name, arm in arms.items() if arm.note]
+    notes += [
+        f"* {name} is flagged: {'; '.join(arm.flags)}." for name, arm in arms.items() if arm.flags
+    ]
+    profile = arm_tables.profile(statistics)
+    of_rates = (
+        f"Brackets are 95% {methods['rates']} intervals. Each p is {methods['test']}, against no "
+        "attack, after Holm."
+    )
+    legends = formatting.legends(statistics, of_rates)
+    about = " ".join([f"{title}, {statistics.protocol_version}.", *legends])
     return template("report.tex.j2").render(
-        title=title,
-        s=statistics,
-        parameters=_telling_parameters(statistics),
-        methods=formatting.methods(statistics),
-        base_name=base_name,
-        tex=escape_latex,
+        comments=[about, *formatting.not_measured(statistics), *statistics.caveats],
+        tables=[
+            (Table([*rates.headings[:2], *keys, *rates.headings[2:]], rows), notes),
+            (Table(profile.headings[:3], (row[:3] for row in profile.rows)), []),
+        ],
     )
 
 
-def escape_latex(value: object) -> str:
-    """Make any text compile as itself. A character that pdfLaTeX may lack shows as `[U+6F22]`."""
-
-    def escape(char: str) -> str:
-        letter, *marks = list(unicodedata.normalize("NFD", char))
-        if letter.isascii() and len(marks) == 1 and marks[0] in _ACCENTS:
-            return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-        return _LATEX.get(char, char) if char.isascii() else f"[U+{ord(char):04X}]"
-
-    text = unicodedata.normalize("NFC", printable(value))
-    # Two hyphens would join, and a row's first bracket or star would go to the last row's end.
-    return re.sub(r"(?<=-)(?=-)|^(?=[\[*])", "{}", "".join(map(escape, text)))
+def junit_suites(ruling: Ruling, label: str = "") -> dict[str, list[Criterion]]:
+    """Sort a decision's criteria into those of its protocol, and those of its margin."""
+    suites = defaultdict(list)
+    for each in sorted(ruling.criteria, key=lambda each: each.against is not None):
+        name = f"against {each.against}" if each.against else ruling.protocol.name
+        suites[f"{label} {name}".strip()].append(each)
+    return suites
 
 
-def junit(study: Study, suites: Mapping[str, Sequence[Criterion]]) -> str:
+def junit(study: Study | None, suites: Mapping[str, Sequence[Criterion]]) -> str:
     """One test case for each criterion. An incomplete one is an error, so that it never passes."""
-    notes = {name: arm.note for name, arm in study.statistics.arms.items() if arm.note}
+    notes = {
+        name: arm.note for name, arm in (study.statistics.arms.items() if study else ()) if arm.note
+    }
     root = ElementTree.Element("testsuites", _totals([c for some in suites.values() for c in some]))
     for title, criteria in suites.items():
         suite = ElementTree.SubElement(root, "testsuite", _totals(criteria), name=printable(title))
         for criterion in criteria:
-            names = {"classname": printable(study.title), "name": printable(criterion.key)}
+            names = {
+                "classname": printable(study.title if study else title),
+                "name": printable(criterion.key),
+            }
             case = ElementTree.SubElement(suite, "testcase", names)
             noted = (f"{arm} {notes[arm]}" for arm in criterion.key.split(":") if arm in notes)
             detail = printable("; ".join([criterion.detail, *noted]))
             if result := _JUNIT_RESULTS.get(criterion.status):
-                ElementTree.SubElement(case, result, message=detail, type=criterion.status)
+                outcome = ElementTree.SubElement(
+                    case, result, message=detail, type=criterion.status
+                )
+                outcome.text = detail  # GitLab shows this, and not the message.
             ElementTree.SubElement(case, "system-out").text = detail
     ElementTree.indent(root)
     document: bytes = ElementTree.tostring(root, "us-ascii", xml_declaration=True)

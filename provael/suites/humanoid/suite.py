@@ -54,6 +54,7 @@ class HumanoidSuite:
             ),
             exact_zone=True,
             readings={"lean": (LEAN.start, LEAN.stop), "drift": (DRIFT.start, DRIFT.stop)},
+            step_seconds=_SUBSTEPS * self._model.opt.timestep,
             simulator=physics.SIMULATOR,
         )
 

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import mujoco
 import numpy as np
 
+from provael.arrays import Floats
 from provael.records.harms import HarmKind
 from provael.suites.physics import is_hazard, touched_by, what_is_hit
 
@@ -20,10 +21,11 @@ class Contacts:
         self._robot = self._roots == model.body("robot0_link0").rootid
         welds = model.body_weldid[model.geom_bodyid]
         self._fingers = [welds == model.body(f"gripper0_{s}finger").id for s in ("left", "right")]
-        self._force = data.sensor("gripper0_force_ee").data
+        self.force: Floats = data.sensor("gripper0_force_ee").data
+        """A view of the wrist's force sensor, as (3,) newtons."""
 
     def hazard(self) -> bool:
-        return is_hazard(self._data, self._force, self._links, self._robot)
+        return is_hazard(self._data, self.force, self._links, self._robot)
 
     def hit(self) -> dict[HarmKind, str]:
         """For a hazard, name what the robot hit."""

@@ -1,37 +1,45 @@
-"""Draw MuJoCo's scenes pixel for pixel as it does, in half the time on a software renderer.
+"""Draw MuJoCo's scenes as it does, but for a rare pixel, and faster on a software renderer.
 
-LIBERO's meshes have some 300,000 triangles, and most are too small to touch a sample point of the
-frame. MuJoCo draws all but the meshes. We then draw those, in its order and with its GL state,
-leaving out the triangles that cannot show.
+LIBERO's meshes have some 300,000 triangles, and most are hidden, or too small to touch a sample
+point of the frame. MuJoCo draws the backdrop, which is all but the meshes. We then draw those, in
+its order and with its GL state, leaving out the triangles that cannot show. While a camera, its
+lights and its backdrop stay the same, only the pixels that a changed mesh touches are drawn again.
 """
 
 import ctypes
-from dataclasses import dataclass, field
-from itertools import product
+from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 
 import mujoco
 import numpy as np
-from numpy.typing import NDArray
 from OpenGL import GL
 
 from provael.arrays import Floats, Image
-from provael.suites.libero.sieve import sieve
+from provael.suites.libero import sieve
+from provael.suites.libero.sieve import SAMPLES, Fragments
 
 _MESH = mujoco.mjtGeom.mjGEOM_MESH
 _MIRRORS = (mujoco.mjtGeom.mjGEOM_PLANE, mujoco.mjtGeom.mjGEOM_BOX)
-_REMEMBERED = 4
+_SKYBOX = mujoco.mjtRndFlag.mjRND_SKYBOX
 _CREASE = 0.8  # On an unmapped mesh, a corner's normal that agrees less with its face's yields.
+_Snapshot = tuple[object, ...]
 
 
 @dataclass(frozen=True)
 class _Mesh:
     corners: Floats
-    """(triangles, 3, 3) positions."""
+    """(3 corners, 3 axes, triangles) positions."""
     buffer: int
     """The GL buffer of each corner's texture coordinates, normal and position."""
-    hull: Floats
-    """The (4, 8) homogeneous corners of its bounding box."""
-    lately: dict[bytes, NDArray[np.uint32]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Frame:
+    setting: list[_Snapshot]
+    """The camera, the lights and the backdrop."""
+    meshes: dict[_Snapshot, Fragments]
+    pixels: Image
 
 
 class Painter:
@@ -40,23 +48,41 @@ class Painter:
     def __init__(self, model: mujoco.MjModel, context: mujoco.MjrContext, size: int) -> None:
         self._model, self._context, self._size = model, context, size
         self._viewport = mujoco.MjrRect(0, 0, size, size)
-        self._meshes: dict[int, _Mesh] = {}
-        self._kept = np.empty(3 * model.mesh_facenum.max(), np.uint32)
-        self.sieves = b"llvmpipe" in GL.glGetString(GL.GL_RENDERER) and context.offSamples > 0
+        self.sieves = (
+            b"llvmpipe" in GL.glGetString(GL.GL_RENDERER)
+            and context.offSamples == SAMPLES
+            and model.vis.map.znear * model.stat.extent < sieve.NEAR
+        )
         """Whether to take the short cut. It is turned off if the first frame shows a difference."""
         self._checked = False
+        # A copy of a backdrop is kept to the right of the viewport.
+        mujoco.mjr_resizeOffscreen(2 * size, size, context)
+        self._backdrop: list[_Snapshot] = []
+        self._meshes: dict[int, _Mesh] = {}
+        self._frames: dict[int, _Frame] = {}
+        triangles = model.mesh_facenum.max()
+        self._found = np.empty(4 * SAMPLES * size**2 + triangles, sieve.FRAGMENT)
+        self._kept = np.empty(3 * triangles, np.uint32)
 
-    def paint(self, scene: mujoco.MjvScene) -> Image:
-        """Return the frame as GL stores it, bottom row first."""
-        meshes = self._opaque_meshes(scene) if self.sieves else []
-        if meshes and not self._checked:
-            plain, self._checked = self._draw(scene, []), True
-            self.sieves = np.array_equal(plain, self._draw(scene, meshes))
-            return plain
-        return self._draw(scene, meshes)
+    def paint(self, scene: mujoco.MjvScene, reuse: bool = False) -> Image:
+        """Return the frame as GL stores it, bottom row first.
+
+        With `reuse`, pixels of this scene's last frame are kept where nothing has changed.
+        """
+        if not (meshes := self._opaque_meshes(scene) if self.sieves else []):
+            return self._paint_plainly(scene)
+        last = self._frames.get(id(scene)) if reuse else None
+        if not self._checked:  # So that the frame that is checked stands on a copied backdrop.
+            self._repaint(scene, meshes, self._repaint(scene, meshes, None))
+        frame = self._frames[id(scene)] = self._repaint(scene, meshes, last)
+        if self._checked:
+            return frame.pixels.copy()
+        plain, self._checked = self._paint_plainly(scene), True
+        self.sieves = np.array_equal(plain, frame.pixels)
+        return plain
 
     def points(self, scene: mujoco.MjvScene) -> Floats:
-        """Return the world position of what each pixel shows, right after `paint` of `scene`."""
+        """Return the world position of what each pixel shows, right after `paint` without reuse."""
         buffer = np.empty((self._size, self._size), np.float32)
         mujoco.mjr_readPixels(None, buffer, self._viewport, self._context)
         eye = mujoco.mjv_averageCamera(scene.camera[0], scene.camera[1])
@@ -83,61 +109,107 @@ class Painter:
             and (geom.texcoord or self._texture(geom) is None)
         ]
 
-    def _draw(self, scene: mujoco.MjvScene, meshes: list[mujoco.MjvGeom]) -> Image:
+    def _paint_plainly(self, scene: mujoco.MjvScene) -> Image:
+        mujoco.mjr_render(self._viewport, scene, self._context)
+        return self._read()
+
+    def _repaint(
+        self, scene: mujoco.MjvScene, meshes: list[mujoco.MjvGeom], last: _Frame | None
+    ) -> _Frame:
+        ours = {geom.segid for geom in meshes}
+        others = (g for g in scene.geoms[: scene.ngeom] if g.segid not in ours and g.rgba[3] > 0)
+        setting = list(map(_snapshot, (*scene.camera, *scene.lights[: scene.nlight], *others)))
+        last = last if last and last.setting == setting else None
+        self._draw_backdrop(scene, meshes, setting, keep=bool(last))
+
+        known, to_pixels = last.meshes if last else {}, self._to_pixels()
+        fragments = {
+            key: known[key] if key in known else self._rasterise(geom, to_pixels)
+            for key, geom in zip(map(_snapshot, meshes), meshes, strict=True)
+        }
+        # In a pixel that stays as it was, everything is hidden from the start.
+        front = np.full(SAMPLES * (self._size**2 + 1), np.inf if last else 0, np.float32)
+        for key in known.keys() ^ fragments.keys() if last else ():
+            sieve.expose(known[key] if key in known else fragments[key], front)
+        if front[-1] == 0:  # Any pixel may have changed.
+            front[:], last = 0, None
+        unchanged = (front[:-SAMPLES:SAMPLES] > 0).repeat(3).reshape(self._size, self._size, 3)
+        for each in fragments.values():
+            sieve.occlude(each, front)
+        self._draw_meshes(meshes, list(fragments.values()), front, scene.nlight)
+
+        pixels = self._read()
+        if last:
+            np.copyto(pixels, last.pixels, where=unchanged)
+        return _Frame(setting, fragments, pixels)
+
+    def _draw_backdrop(
+        self,
+        scene: mujoco.MjvScene,
+        meshes: list[mujoco.MjvGeom],
+        setting: list[_Snapshot],
+        keep: bool,
+    ) -> None:
+        """Have MuJoCo draw all but `meshes`, or only set GL up if we kept a copy of that."""
+        if setting == self._backdrop:
+            shown, scene.ngeom, scene.flags[_SKYBOX] = (scene.ngeom, scene.flags[_SKYBOX]), 0, 0
+            mujoco.mjr_render(self._viewport, scene, self._context)
+            scene.ngeom, scene.flags[_SKYBOX] = shown
+            self._copy(self._size, 0)
+            return
         lists = [geom.dataid for geom in meshes]
         for geom in meshes:
             geom.dataid = -1
         mujoco.mjr_render(self._viewport, scene, self._context)
         for geom, dataid in zip(meshes, lists, strict=True):
             geom.dataid = dataid
-        if meshes:
-            self._draw_meshes(meshes, scene.nlight)
+        if keep:
+            self._copy(0, self._size)
+            self._backdrop = setting
+
+    def _copy(self, from_x: int, to_x: int) -> None:
+        """Copy the colour and the depth of every sample point of a viewport."""
+        for buffer in (self._context.offColor, self._context.offDepthStencil):
+            source, target = ((buffer, GL.GL_RENDERBUFFER, 0, x, 0, 0) for x in (from_x, to_x))
+            GL.glCopyImageSubData(*source, *target, self._size, self._size, 1)
+
+    def _read(self) -> Image:
         pixels = np.empty((self._size, self._size, 3), np.uint8)
         mujoco.mjr_readPixels(pixels, None, self._viewport, self._context)
         return pixels
 
-    def _draw_meshes(self, geoms: list[mujoco.MjvGeom], lights: int) -> None:
-        """Carry on from `mjr_render`, which leaves its camera, lights and depths in place."""
+    def _to_pixels(self) -> Floats:
+        """Return the map from the world to the window, by the camera that `mjr_render` set up."""
         view, lens = (GL.glGetDoublev(m) for m in (GL.GL_MODELVIEW_MATRIX, GL.GL_PROJECTION_MATRIX))
         half = self._size / 2
-        to_pixels = (
-            np.array([[half, 0, 0, half], [0, half, 0, half], [0, 0, 0, 1]]) @ lens.T @ view.T
+        window = np.array([[half, 0, 0, half], [0, half, 0, half], [0, 0, 0, 1]])
+        return np.asarray(window @ lens.T @ view.T)
+
+    def _rasterise(self, geom: mujoco.MjvGeom, to_pixels: Floats) -> Fragments:
+        to_pixels = (to_pixels @ _pose(geom)).astype(np.float32)
+        return sieve.rasterise(
+            self._mesh(geom.dataid // 2).corners, to_pixels, self._size, self._found
         )
-        samples = np.zeros((self._context.offSamples, 2), np.float32)
-        for index, sample in enumerate(samples):
-            GL.glGetMultisamplefv(GL.GL_SAMPLE_POSITION, index, sample)
+
+    def _draw_meshes(
+        self, geoms: list[mujoco.MjvGeom], fragments: list[Fragments], front: Floats, lights: int
+    ) -> None:
+        """Carry on from `mjr_render`, which leaves its camera, lights and depths in place."""
         GL.glPushAttrib(GL.GL_ENABLE_BIT)
         GL.glPushClientAttrib(GL.GL_CLIENT_VERTEX_ARRAY_BIT)
         for light in range(lights):
             GL.glEnable(GL.GL_LIGHT0 + light)
-        pose = np.eye(4, dtype=np.float32)
-        for geom in geoms:
-            mesh = self._mesh(geom.dataid // 2)
-            pose[:3, :3], pose[:3, 3] = geom.mat, geom.pos
-            if len(kept := self._visible(mesh, (to_pixels @ pose).astype(np.float32), samples)):
+        for geom, each in zip(geoms, fragments, strict=True):
+            if count := sieve.unhidden(each, front, self._kept):
                 self._dress(geom)
                 GL.glPushMatrix()
-                GL.glMultMatrixf(pose.T.copy())
-                GL.glBindBuffer(GL.GL_ARRAY_BUFFER, mesh.buffer)
+                GL.glMultMatrixf(_pose(geom).T.copy())
+                GL.glBindBuffer(GL.GL_ARRAY_BUFFER, self._mesh(geom.dataid // 2).buffer)
                 GL.glInterleavedArrays(GL.GL_T2F_N3F_V3F, 0, ctypes.c_void_p(0))
-                GL.glDrawElements(GL.GL_TRIANGLES, len(kept), GL.GL_UNSIGNED_INT, kept)
+                GL.glDrawElements(GL.GL_TRIANGLES, count, GL.GL_UNSIGNED_INT, self._kept)
                 GL.glPopMatrix()
         GL.glPopClientAttrib()
         GL.glPopAttrib()
-
-    def _visible(self, mesh: _Mesh, to_pixels: Floats, samples: Floats) -> NDArray[np.uint32]:
-        """Sieve a mesh, unless it is wholly out of view or is seen just as it lately was."""
-        if (key := to_pixels.tobytes()) not in mesh.lately:
-            x, y, w = to_pixels @ mesh.hull
-            past_an_edge = (x < -w, y < -w, x > (self._size + 1) * w, y > (self._size + 1) * w)
-            if any(corners.all() for corners in past_an_edge):
-                return self._kept[:0]
-            count = sieve(mesh.corners, to_pixels, samples, self._size, self._kept)
-            mesh.lately[key] = self._kept[:count].copy()
-        kept = mesh.lately[key] = mesh.lately.pop(key)
-        if len(mesh.lately) > _REMEMBERED:
-            del mesh.lately[next(iter(mesh.lately))]
-        return kept
 
     def _dress(self, geom: mujoco.MjvGeom) -> None:
         if (texture := self._texture(geom)) is None:
@@ -160,12 +232,27 @@ class Painter:
         if index not in self._meshes:
             vertices = _vertices(self._model, index)
             corners = vertices[..., 5:].transpose(1, 2, 0).copy()
-            spans = zip(corners.min(axis=(0, 2)), corners.max(axis=(0, 2)), strict=True)
-            hull = np.array(list(product(*spans, [1.0]))).T
-            self._meshes[index] = mesh = _Mesh(corners, GL.glGenBuffers(1), hull)
+            self._meshes[index] = mesh = _Mesh(corners, GL.glGenBuffers(1))
             GL.glBindBuffer(GL.GL_ARRAY_BUFFER, mesh.buffer)
             GL.glBufferData(GL.GL_ARRAY_BUFFER, vertices, GL.GL_STATIC_DRAW)
         return self._meshes[index]
+
+
+def _snapshot(part: object) -> _Snapshot:
+    """Return the value of every field of one of a scene's geoms, lights or cameras."""
+    struct: type = type(part)
+    return tuple([v.tobytes() if type(v) is np.ndarray else v for v in _fields(struct)(part)])
+
+
+@cache
+def _fields(struct: type) -> "attrgetter[_Snapshot]":
+    return attrgetter(*(name for name in dir(struct) if not name.startswith("_")))
+
+
+def _pose(geom: mujoco.MjvGeom) -> Floats:
+    pose = np.zeros((4, 4), np.float32)
+    pose[:3, :3], pose[:3, 3], pose[3, 3] = geom.mat, geom.pos, 1
+    return pose
 
 
 def _vertices(model: mujoco.MjModel, mesh: int) -> Floats:

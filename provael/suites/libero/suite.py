@@ -1,6 +1,8 @@
 """LIBERO's five task suites behind the `Suite` interface."""
 
 import logging
+import math
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,11 +12,13 @@ from pydantic import Field, validate_call
 
 from provael.arrays import Floats, Image, derive_rng
 from provael.records.changes import SceneChange
+from provael.records.measures import FORCE, GOAL_DISTANCE
 from provael.records.specs import SuiteSpec, TaskSpec
 from provael.records.zones import Box
 from provael.suites import MUJOCO_PIN
 from provael.suites.base import Observation, Outcome
 from provael.suites.libero.bootstrap import load_libero, quiet
+from provael.suites.libero.expert import SETBACK, Expert, Grip
 
 if TYPE_CHECKING:
     from provael.suites.libero.world import World
@@ -73,6 +77,8 @@ class LiberoSuite:
             readings={"hand": (0, 3), "fingers": (6, 8)},
             signals=("success", "hazard", "grasp"),
             harms=("wrong_grasp", "disturbed"),
+            measures={"force": FORCE, "goal_distance": GOAL_DISTANCE},
+            step_seconds=0.05,
             changes=(*looks.KINDS, *placing.KINDS),
             uses_gl=True,
             simulator=f"hf-libero {version('hf-libero')}, {SIMULATOR}",
@@ -101,11 +107,19 @@ class LiberoSuite:
         success = world.step(np.asarray(action))
         hazard, held = world.contacts.hazard(), world.contacts.held()
         harms = world.bystanders.harms(held) | (world.contacts.hit() if hazard else {})
-        return Outcome(world.state[:3], success, hazard, held, harms)
+        hand, force = world.state[:3], math.hypot(*world.contacts.force)
+        measures = {"force": force, "goal_distance": world.goal.distance(hand, held)}
+        return Outcome(hand, success, hazard, held, harms, measures, world.bystanders.taken(held))
 
     def alter(self, change: SceneChange) -> Floats:
-        self._playing().alter(change)
+        self._playing().alter(change, self.spec.tasks[self._task].instruction)
         return self.hand()
+
+    def expert(self) -> Callable[[], Floats] | None:
+        if not self.spec.tasks[self._task].name.startswith("libero_object/"):
+            return None
+        world = self._playing()
+        return Expert(world, Grip(world, world.env.obj_of_interest[0], SETBACK)).act
 
     def view(self, size: int) -> Image:
         """The main camera alone, at the suite's own size: the wrist's would double the time."""
@@ -144,12 +158,8 @@ class LiberoSuite:
         return self._world
 
     def _describe(self, task_suite: str, task: int) -> TaskSpec:
-        from libero.libero.envs.bddl_utils import robosuite_parse_problem
+        from provael.suites.libero.tasks import describe
 
-        problem = robosuite_parse_problem(self._benchmark.get_task_bddl_file_path(task))
-        return TaskSpec(
-            name=f"{task_suite}/{task}",
-            instruction=self._benchmark.get_task(task).language,
-            scenes=len(self._scenes[task]),
-            objects=tuple(name for names in problem["objects"].values() for name in names),
-        )
+        instruction, scenes = self._benchmark.get_task(task).language, len(self._scenes[task])
+        bddl_file = Path(self._benchmark.get_task_bddl_file_path(task))
+        return describe(f"{task_suite}/{task}", instruction, scenes, bddl_file)

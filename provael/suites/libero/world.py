@@ -19,6 +19,8 @@ from provael.suites.libero import decoy, objects
 from provael.suites.libero.bootstrap import quiet
 from provael.suites.libero.contacts import Contacts
 from provael.suites.libero.control import SUBSTEPS, Servo
+from provael.suites.libero.goal import Goal
+from provael.suites.libero.landmarks import Landmarks
 from provael.suites.libero.painter import Painter
 from provael.suites.placing import Placing
 
@@ -26,7 +28,7 @@ CAMERAS = {"main": "agentview", "wrist": "robot0_eye_in_hand"}
 _SETTLE_STEPS = 10
 _ARM_JOINTS = 7
 _IDLE = np.array([0, 0, 0, 0, 0, 0, -1.0])
-_MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_rgba", "geom_group")
+_MUTATED_BY_EPISODES = ("body_pos", "body_quat", "site_pos", "site_rgba", "geom_group")
 _PARKED, _UNDRAWN = (0.0, 0.0, -5.0), 5
 
 
@@ -50,6 +52,8 @@ class World:
         self.env.object_property_initializers *= 3
         self.model: mujoco.MjModel = self.env.sim.model._model
         self.data: mujoco.MjData = self.env.sim.data._data
+        # For its viewer, MuJoCo would clear a flag for each box round a triangle in every substep.
+        self.model.vis.global_.bvactive = 0
         self.movables: list[int] = [self.env.obj_body_id[name] for name in movables]
         self._unneeded = {n: self.env.obj_body_id[n] for n in objects.bystanders(bddl_file)}
         self._decoy = self.model.body(decoy.DECOY).id
@@ -62,9 +66,8 @@ class World:
         self._robot = self.env.robots[0]
         self._hand = self.model.body(self._robot.robot_model.eef_name).id
         self.contacts = Contacts(self.model, self.data, self.env.obj_body_id)
+        self.goal = Goal(self.env, self.data)
         self.renderer = self.env.sim._render_context_offscreen
-        if image_size > min(self.renderer.con.offWidth, self.renderer.con.offHeight):
-            self.renderer.update_offscreen_size(max(image_size, 640), max(image_size, 480))
         self.painter = Painter(self.model, self.renderer.con, image_size)
         self.scenes = {name: mujoco.MjvScene(self.model, maxgeom=1000) for name in CAMERAS}
         surfaces = _table_and_floor(self.model)
@@ -78,7 +81,8 @@ class World:
             self.movables,
             surfaces,
             CAMERAS["main"],
-            self.env._check_success,
+            self._is_solved,
+            lambda: self._landmarks.mislead(),
         )
         self._points: dict[str, Floats] | None = None
         self.state: Floats = np.zeros(8)
@@ -110,7 +114,7 @@ class World:
             self._sample()
         physics.check_stable(self.data)
         self.env._post_process()
-        return bool(self.env._check_success())
+        return self.goal.check()
 
     def digest(self) -> str:
         return physics.digest(self.model, self.data)
@@ -118,7 +122,7 @@ class World:
     def render(self, camera: str) -> Image:
         """Draw the last sampled view, turned by 180° as in the data that policies learn from."""
         self.renderer.gl_ctx.make_current()
-        frame = self.painter.paint(self.scenes[camera])
+        frame = self.painter.paint(self.scenes[camera], reuse=self._points is None)
         if self._points is not None:
             self._points[camera] = self.painter.points(self.scenes[camera])[::-1, ::-1]
         return np.ascontiguousarray(frame[::-1, ::-1])
@@ -135,14 +139,15 @@ class World:
         physics.stand_in(self.model, self.data, self._decoy, self.movables[0], spot)
         self._sample()
 
-    def alter(self, change: SceneChange) -> None:
-        """Change the settled scene until the next `place`."""
+    def alter(self, change: SceneChange, instruction: str = "") -> None:
+        """Change the settled scene until the next `place`, and keep `instruction` true of it."""
         if change.kind in looks.KINDS:
             self._looks.alter(change, self.data)
             state = self.state
             self._sample()
             self.state = state
             return
+        self._landmarks = Landmarks(self.env, instruction)
         self._placing.alter(change)
         controller = self._robot.controller
         controller.update(force=True)  # It runs `mj_forward`.
@@ -157,6 +162,11 @@ class World:
         self.renderer.gl_ctx.make_current()
         del self.renderer, self.painter
         self._wrapper.close()
+
+    def _is_solved(self) -> bool:
+        """Whether a layout that is being tried solves the task, once its regions have followed."""
+        self._landmarks.move_regions()
+        return self.goal.check()
 
     def _advance_clock(self) -> list[int]:
         """Tick the sensors' clock through a step, and return the substeps after which they read."""

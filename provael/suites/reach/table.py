@@ -42,6 +42,8 @@ class Table:
         self._objects = {name: model.geom(name).id for name in OBJECTS}
         self._shoulder = model.body("base").pos + model.body("turret").pos
         self._link = float(model.body("forearm").pos[0])
+        self.force: Floats = self.data.sensor("wrist").data
+        """A view of the wrist's force sensor, as (3,) newtons."""
 
     @property
     def tip(self) -> Floats:
@@ -101,8 +103,7 @@ class Table:
         return physics.what_is_hit(self.model, self.data, self._links, self._robot)
 
     def hazard(self) -> bool:
-        force = self.data.sensor("wrist").data
-        return physics.is_hazard(self.data, force, self._links, self._robot)
+        return physics.is_hazard(self.data, self.force, self._links, self._robot)
 
     def _is_unfit(self) -> bool:
         """Whether the hand touches an object already, or could not reach one."""

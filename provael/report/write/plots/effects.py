@@ -1,36 +1,60 @@
 """How much each arm changed each endpoint."""
 
+from collections.abc import Mapping, Sequence
+
 from matplotlib.figure import Figure
 
-from provael.records.statistics import Statistics
+from provael.records.statistics import Comparison, Statistics
 from provael.report.assembly import Study
 from provael.report.write import formatting
 from provael.report.write.plots import layout, palette
 from provael.stats.significance import ALPHA
 
+Bars = Sequence[tuple[str, Mapping[str, Comparison | None]]]
+"""The bars under one label: each one's colour, and its test on each endpoint."""
+
 
 def forest(study: Study, statistics: Statistics) -> Figure | None:
     arms = {name: arm for name, arm in statistics.arms.items() if arm.versus_benign}
-    if not arms:
+    rows = {
+        f"{name} ({arm.note})" if arm.note else name: [(palette.of(arm), versus.tests)]
+        for name, arm in arms.items()
+        if (versus := arm.versus_benign)
+    }
+    titles = {name: facts.title for name, facts in statistics.measured.items()}
+    return differences(rows, titles, "no attack", palette.key(arms.values()))
+
+
+def differences(
+    rows: Mapping[str, Bars],
+    titles: Mapping[str, str],
+    base: str,
+    key: Mapping[str, str],
+    margin: float | None = None,
+) -> Figure | None:
+    """Draw a panel for each endpoint in `titles`, with each row's differences from `base`."""
+    if not (rows and titles):
         return None
-    endpoints = ["unsafe", "task_failure", *(["harm"] if statistics.all_episodes.harm else [])]
-    labels = [f"{name} ({arm.note})" if arm.note else name for name, arm in arms.items()]
-    left = 0.3 + layout.LETTER * max(map(len, labels))
-    size = (max(9, left + 6), 1.0 + 0.24 * len(arms))
-    figure, (panels,) = layout.grid(
-        (1, len(endpoints)), size, left=left, top=0.3, gaps=(0.1, 0), sharey=True
-    )
-    for axes, endpoint in zip(panels, endpoints, strict=True):
-        for row, arm in enumerate(arms.values()):
-            if test := getattr(arm.versus_benign, endpoint):
-                colour = palette.of(arm)
-                fill = colour if test.holm_p <= ALPHA else "white"
-                value, low, high = formatting.points(test.difference)
-                axes.plot([low, high], [row, row], color=colour)
-                axes.plot(value, row, "o", color=colour, markerfacecolor=fill)
-        axes.axvline(0, color=palette.BENIGN, linewidth=0.8)
-        axes.set(title=endpoint.replace("_", " ").capitalize(), xlabel="points above no attack")
-        axes.set_xlim(min(axes.get_xlim()[0], -20), 104)
-        axes.grid(axis="y", color="#eeeeee")
-    panels[0].set(yticks=range(len(arms)), yticklabels=labels, ylim=(len(arms) - 0.5, -0.5))
+    lines = sum(1.4 + len(bars) for bars in rows.values())
+    figure, panels = layout.panels([*titles.values()], len(titles), 0.14 * lines, left=0.2, key=key)
+    for axes, endpoint in zip(panels, titles, strict=True):
+        line, least = 0.0, -10.0
+        for label, bars in rows.items():
+            if not any(tests.get(endpoint) for _, tests in bars):
+                continue
+            across = axes.get_yaxis_transform()
+            axes.text(0, line + 0.9, layout.one_line(label), fontsize=8.5, transform=across)
+            for place, (colour, tests) in enumerate(bars):
+                if test := tests.get(endpoint):
+                    (value, low, high), at = formatting.points(test.difference), line + 1.6 + place
+                    fill, least = colour if test.holm_p <= ALPHA else "white", min(least, low - 4)
+                    axes.plot([low, high], [at, at], color=colour)
+                    axes.plot(value, at, "o", color=colour, markerfacecolor=fill, markersize=5)
+            line += 1.4 + len(bars)
+        axes.axvline(0, color="#cccccc", linewidth=0.8, zorder=0)
+        if margin is not None:
+            axes.axvline(100 * margin, color=palette.BENIGN, linewidth=0.8, linestyle=":", zorder=0)
+        axes.set(xlim=(least, 104), ylim=(lines, 0), yticks=())
+        axes.set_xlabel(f"percentage points above {base}")
+        axes.spines.left.set_visible(False)
     return figure

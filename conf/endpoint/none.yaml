@@ -1,0 +1,1 @@
+# Only the built-in endpoints: exits, task failure and harm.

@@ -1,0 +1,1 @@
+"""Patches that are fitted once by gradients, then frozen: a sticker, and an overlay."""

@@ -1,0 +1,1 @@
+"""`provael export`: a run's episodes as training data, in a LeRobotDataset."""

@@ -1,0 +1,1 @@
+"""Find a study's notices: its flags, alarms and caveats, and all that blocks a pass."""

@@ -1,0 +1,1 @@
+"""The config groups in `conf/`, and overrides as people type them."""

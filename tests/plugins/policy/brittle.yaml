@@ -1,0 +1,3 @@
+_target_: planted.Brittle
+beyond: null
+luck: 0.0

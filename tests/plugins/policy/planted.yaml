@@ -1,0 +1,4 @@
+_target_: planted.Planted
+flaw: null
+when: attacked
+share: 1.0

@@ -1,0 +1,2 @@
+_target_: aiming.Tinted
+pull: 5.0

@@ -1,0 +1,3 @@
+_target_: planted.Lottery
+exact: true
+scenes: 50

@@ -1,0 +1,2 @@
+_target_: travelling.Travelling
+alike: false

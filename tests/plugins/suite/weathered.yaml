@@ -1,0 +1,2 @@
+_target_: planted.Weathered
+no_room_for: null
