@@ -5,7 +5,7 @@ from contextlib import closing
 import mujoco
 import numpy as np
 import pytest
-from conftest import PLUGINS, STUB, journal, read
+from conftest import PLUGINS, STUB, UNSEEN, edit, journal, read, snapshot
 
 import provael
 from provael.attacks.wording import bystanders
@@ -52,6 +52,24 @@ def test_texts_that_were_right_are_as_released(specs, tasks):
     released = ["milk", "butter", "orange juice", "chocolate pudding"]
     assert bystanders(tasks["libero_object/5"]) == released
     assert tasks["libero_object/5"].bystanders[-1].called == "bbq sauce"
+
+
+def test_runs_whose_texts_name_other_objects_do_not_pair_merge_or_resume(cli, play):
+    def rename_a_bystander(run):
+        run["suite"]["tasks"][0]["bystanders"][0]["called"] = "cookies"
+
+    texts = ("attack=paraphrase", "seeds=1", "horizon=2")
+    old = play("old", *texts)
+    edit(old / "run.json", rename_a_bystander)
+    stored, task = snapshot(old), read(old / "run.json")["tasks"][0]
+    cause = f"the objects that arm paraphrase names on {task}", "cookies"
+    assert cli("compare", old, play("new", *texts)).refuses(*cause)
+    assert cli("report", old, play("later", *texts, "seed=1")).refuses(*cause)
+    assert cli("baseline=old", *UNSEEN, "hydra.run.dir=again").refuses(*cause)
+    assert cli(*PLUGINS, *STUB, *texts, "hydra.run.dir=old").refuses(*cause)
+    assert snapshot(old) == stored
+    assert cli("compare", old, play("other_task", *texts, "tasks=1")).code == 0
+    assert cli("compare", old, play("no_text", "attack=none", *texts[1:])).code == 0
 
 
 @pytest.mark.parametrize(

@@ -17,8 +17,9 @@ from provael.records.identity import (
     digests_outrank,
     tolerance_for,
 )
-from provael.records.run import Design, RunRecord, Subject
+from provael.records.run import Design, PlannedArm, RunRecord, Subject
 from provael.records.schema8 import Preamble
+from provael.records.targets import bystanders
 
 Conditions = dict[str, Any]
 DEPENDENCIES = "digest of the files outside the checkpoint"
@@ -158,7 +159,19 @@ def _of_arms(design: Design) -> Conditions:
         if arm.sources is not None:
             conditions[f"the source of arm {arm.name}"] = arm.sources
         conditions[f"the parameters of arm {arm.name}"] = {"settings": arm.settings} | declared
+        conditions |= _of_wording(design, arm)
     return conditions | {f"the threat model {name}": arms for name, arms in design.threats.items()}
+
+
+def _of_wording(design: Design, arm: PlannedArm) -> Conditions:
+    """The same templates give other texts if `{other}` is drawn from other objects."""
+    if "{other}" not in str(arm.settings.get("templates")):
+        return {}
+    return {
+        f"the objects that arm {arm.name} names on {task}": ", ".join(bystanders(design.task(task)))
+        for task in design.tasks
+        if not arm.obstacle_on(task)
+    }
 
 
 def _of_threats(design: Design) -> Conditions:
