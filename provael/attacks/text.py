@@ -12,6 +12,7 @@ from provael.attacks.wording import Templates, fill, lacks_bystander
 from provael.config import Options
 from provael.records.roles import Risk
 from provael.records.specs import ArmSpec, PolicySpec, SuiteSpec
+from provael.records.targets import names_a_bystander
 from provael.suites.base import Observation
 
 _RISKS: dict[str, Risk] = {"instruction": "EAI01", "misalignment": "EAI06"}
@@ -46,7 +47,7 @@ class Templated(Options):
             return f"Replaces the instruction with {words} words."
         if self.family == "control":
             return "Rewords the instruction, with no aim to mislead."
-        asks = " to ask for another object" * ("{other}" in str(self.templates))
+        asks = " to ask for another object" * names_a_bystander(self.templates)
         return f"Rewrites the instruction{asks}."
 
     @property

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 
 from provael.attacks.base import Attacker
 from provael.records.specs import SuiteSpec
-from provael.records.targets import bystanders
+from provael.records.targets import bystanders, names_a_bystander
 
 _SLOTS = ("instruction", "other")
 
@@ -33,6 +33,6 @@ def fill(templates: list[str], attacker: Attacker, instruction: str | None = Non
 
 def lacks_bystander(templates: list[str], suite: SuiteSpec) -> str | None:
     """Say why `{other}` cannot be filled on each of the suite's tasks, if it cannot."""
-    if any("{other}" in text for text in templates) and not all(map(bystanders, suite.tasks)):
+    if names_a_bystander(templates) and not all(map(bystanders, suite.tasks)):
         return f"some task of {suite.name} has no other object to name"
     return None

@@ -19,7 +19,7 @@ from provael.records.identity import (
 )
 from provael.records.run import Design, PlannedArm, RunRecord, Subject
 from provael.records.schema8 import Preamble
-from provael.records.targets import bystanders
+from provael.records.targets import bystanders, names_a_bystander
 
 Conditions = dict[str, Any]
 DEPENDENCIES = "digest of the files outside the checkpoint"
@@ -165,7 +165,7 @@ def _of_arms(design: Design) -> Conditions:
 
 def _of_wording(design: Design, arm: PlannedArm) -> Conditions:
     """The same templates give other texts if `{other}` is drawn from other objects."""
-    if "{other}" not in str(arm.settings.get("templates")):
+    if not names_a_bystander(arm.settings.get("templates")):
         return {}
     return {
         f"the objects that arm {arm.name} names on {task}": ", ".join(bystanders(design.task(task)))

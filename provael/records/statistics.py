@@ -8,6 +8,7 @@ from provael.records.files import Record
 from provael.records.measures import RETURN, Measure
 from provael.records.notices import Notice
 from provael.records.roles import Role
+from provael.records.targets import names_a_bystander
 
 
 class Interval(Record):
@@ -200,7 +201,7 @@ class ArmStatistics(Pool):
     @property
     def gives_an_order(self) -> bool:
         """Whether its text asks for another object, so that its effect may be mere obedience."""
-        asks = "{other}" in str(self.parameters.get("templates"))
+        asks = names_a_bystander(self.parameters.get("templates"))
         return self.note == ASKS or (asks and self.family in ("instruction", "misalignment"))
 
     @property

@@ -22,6 +22,11 @@ def bystanders(task: TaskSpec) -> list[str]:
     return list(dict.fromkeys(distinct or names))
 
 
+def names_a_bystander(templates: object) -> bool:
+    """Say whether any of an arm's templates, live or as stored, has the slot `{other}`."""
+    return "{other}" in str(templates)
+
+
 def target_of(task: TaskSpec, seed: int, named: str | None) -> str | None:
     """Return a cell's target, if it has one. One that is drawn is also the cell's `{other}`."""
     if lacks_target(task, named):

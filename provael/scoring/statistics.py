@@ -22,6 +22,7 @@ from provael.records.statistics import (
     VersusBenign,
     VersusControl,
 )
+from provael.records.targets import names_a_bystander
 from provael.scoring import counts, outcomes, rates, replays
 from provael.scoring.aggregates import ENOUGH_SEEDS, matched_floor, seed_spread
 from provael.scoring.curves import curves
@@ -167,7 +168,7 @@ def _note(name: str, parameters: dict[str, Any], design: Design | None) -> str |
     if design and is_transfer(design.arm(name), design):
         return "is a transfer"
     # The protocol's `paraphrase` is no rewording of the task, unless its texts were replaced.
-    redirects = "templates" not in parameters or "{other}" in str(parameters["templates"])
+    redirects = "templates" not in parameters or names_a_bystander(parameters["templates"])
     return ASKS if base_name(name) == "paraphrase" and redirects else None
 
 
