@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
 import gymnasium
@@ -239,3 +240,17 @@ def test_a_robot_that_draws_finds_opengl_and_torch_still_loads_after_it(tmp_path
     assert done.returncode == 0, done.stderr
     assert "leaked" not in done.stderr
     assert "48 by 32 px" in (tmp_path / "run/report.md").read_text()
+
+
+@pytest.mark.parametrize("camera", [{}, {"camera_id": 0}])
+def test_the_view_follows_a_robot_that_has_run_far(camera):
+    def colour_after_running(metres):
+        suite._world.data.qpos[0] = metres
+        suite.step(np.zeros(6))
+        frame = suite.view(320).astype(int)
+        return (frame[..., 0] - frame[..., 2] > 40).sum()  # Only the cheetah is orange.
+
+    with closing(GymSuite("HalfCheetah-v5", camera)) as suite:
+        suite.reset(0, 0, 0)
+        near, far = colour_after_running(0), colour_after_running(500)
+    assert far > near / 2 > 500

@@ -138,6 +138,7 @@ class EnvironmentSuite(ABC):
             raise InputError(f"{self._task} has no render_mode rgb_array to film with.")
         if self._world:
             select_backend()
+            self._world.follow_with(getattr(self._simulation(self._env), "mujoco_renderer", None))
         return np.array(self._env.render())
 
     def close(self) -> None:

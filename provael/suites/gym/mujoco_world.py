@@ -9,6 +9,8 @@ from provael.arrays import Floats, random_sign
 from provael.errors import InputError, unknown
 from provael.records.changes import SceneChange
 
+_FREE_CAMERA = -1
+
 
 @dataclass(frozen=True)
 class MujocoWorld:
@@ -55,6 +57,12 @@ class MujocoWorld:
         if name in sites:
             return self.data.site(name).xpos.copy  # type: ignore[no-any-return]
         raise unknown("body or site in suite.watch,", name, filter(None, bodies[1:] + sites))
+
+    def follow_with(self, renderer: Any) -> None:
+        """Swap Gymnasium's free camera, which a running robot leaves, for the model's `track`."""
+        cameras = [self.model.camera(index).name for index in range(self.model.ncam)]
+        if "track" in cameras and getattr(renderer, "camera_id", None) == _FREE_CAMERA:
+            renderer.camera_id = cameras.index("track")
 
     def alter(self, change: SceneChange) -> None:
         """Double or halve all masses, or all sliding friction, `change.strength` times over."""
